@@ -1,0 +1,1 @@
+\echo Use "CREATE EXTENSION hybrid_sched" to load this file. \quit
