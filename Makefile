@@ -3,7 +3,11 @@ MODULE_big = hybrid_sched
 DATA = $(wildcard sql/hybrid_sched--*.sql)
 OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c src/*/*.c))
 
-PG_CPPFLAGS = -Isrc -D_GNU_SOURCE
+REGRESS = setup $(filter-out setup hybrid_sched--%,$(sort $(notdir $(basename $(wildcard sql/*.sql)))))
+
+EXTRA_CLEAN += $(OBJS:.o=.d)
+
+PG_CPPFLAGS = -MMD -MP -Isrc -D_GNU_SOURCE
 # No fused multiply-add: floats must match stock bit for bit.
 PG_CFLAGS = -std=gnu11 -pthread -ffp-contract=off -fvisibility=hidden \
 	-Wno-declaration-after-statement
@@ -11,9 +15,14 @@ SHLIB_LINK = -pthread -lgsl -lgslcblas -lm
 
 # The JIT has nothing to gain from inlining this library.
 override with_llvm = no
-override autodepend = yes
 
 PG_CONFIG ?= pg_config
-include $(shell $(PG_CONFIG) --pgxs)
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
 
 src/engine/%.o: CFLAGS += -O3
+
+$(basename $(wildcard test/unit/*.c)): %: %.o $(filter src/engine/% src/model/%,$(OBJS))
+	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(SHLIB_LINK) -o $@
+
+-include $(wildcard src/*.d src/*/*.d test/unit/*.d)

@@ -1,0 +1,136 @@
+\set ECHO none
+-- Runs before every other test here, and defines agree(), which compares with stock live.
+CREATE EXTENSION hybrid_sched;
+
+-- `happened` is NULL where a statement has no plan; `rows` is NULL where it returns none.
+CREATE TYPE outcome AS (rows text[], error text, happened text);
+
+CREATE FUNCTION our_nodes(plan jsonb) RETURNS SETOF jsonb LANGUAGE sql IMMUTABLE
+RETURN jsonb_path_query(plan, 'strict $.** ? (@."Custom Plan Provider" == "HybridSched")');
+
+CREATE FUNCTION what_happened(plan jsonb, algorithm text) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN (SELECT CASE WHEN count(*) = 0 THEN 'declines'
+                    WHEN bool_or(node ? 'Gave Up') THEN 'gives up'
+                    WHEN bool_and(node ->> 'Algorithm' = algorithm) THEN 'runs'
+                    ELSE 'runs on ' || string_agg(DISTINCT node ->> 'Algorithm', '; ') END
+        FROM our_nodes(plan) node WHERE node ? 'Algorithm');
+
+-- Runs one statement. A query runs under CREATE TABLE AS, so one execution gives rows and plan.
+CREATE FUNCTION observe(statement text, algorithm text, OUT result outcome) LANGUAGE plpgsql
+SET hybrid_sched.enabled = off AS $$
+DECLARE
+    enabled text := algorithm <> 'postgres';
+    command text := upper(substring(statement FROM '[[:alpha:]]+'));
+    columns text := 'c1';
+    plan jsonb;
+    fetched record;
+BEGIN
+    PERFORM set_config('hybrid_sched.algorithm', algorithm, true);
+    PERFORM set_config('hybrid_sched.enabled', enabled, true);
+    IF command IN ('SELECT', 'WITH', 'EXECUTE') THEN
+        FOR next_column IN 2..1600 LOOP
+            BEGIN
+                EXECUTE format('EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON)
+                                CREATE TEMP TABLE observed (%s) AS %s', columns, statement) INTO plan;
+                EXIT;
+            EXCEPTION WHEN duplicate_column THEN
+                columns := columns || ', c' || next_column;
+            END;
+        END LOOP;
+        SET LOCAL hybrid_sched.enabled = off;
+        EXECUTE 'SELECT ARRAY(SELECT (o.*)::text FROM observed o ORDER BY ctid)' INTO result.rows;
+        DROP TABLE observed;
+    ELSIF command = 'FETCH' THEN
+        result.rows := '{}';
+        FOR fetched IN EXECUTE statement LOOP
+            result.rows := result.rows || fetched::text;
+        END LOOP;
+    ELSE
+        IF command = 'DECLARE' THEN
+            EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) ' || statement INTO plan;
+        END IF;
+        EXECUTE statement;
+    END IF;
+    SET LOCAL hybrid_sched.enabled = off;
+    result.happened := CASE WHEN plan IS NOT NULL THEN what_happened(plan, algorithm) END;
+EXCEPTION WHEN data_exception OR cardinality_violation OR object_not_in_prerequisite_state THEN
+    result.error := SQLSTATE || ' ' || SQLERRM;
+    IF command <> 'FETCH' THEN
+        PERFORM set_config('hybrid_sched.algorithm', algorithm, true);
+        PERFORM set_config('hybrid_sched.enabled', enabled, true);
+        EXECUTE 'EXPLAIN (FORMAT JSON) ' || statement INTO plan;
+        SET LOCAL hybrid_sched.enabled = off;
+        result.happened := CASE WHEN EXISTS (SELECT FROM our_nodes(plan)) THEN 'fails' ELSE 'declines' END;
+    END IF;
+END $$;
+
+-- Runs the statements in turn, then undoes them.
+CREATE FUNCTION observe_all(statements text[], algorithm text, OUT results outcome[])
+LANGUAGE plpgsql AS $$
+DECLARE
+    statement text;
+BEGIN
+    FOREACH statement IN ARRAY statements LOOP
+        results := results || observe(statement, algorithm);
+    END LOOP;
+    DEALLOCATE ALL;
+    RAISE SQLSTATE 'HS000';
+EXCEPTION WHEN SQLSTATE 'HS000' THEN
+END $$;
+
+CREATE FUNCTION has_outer_order_by(sql text) RETURNS bool LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    WHILE sql ~ '\([^()]*\)' LOOP
+        sql := regexp_replace(sql, '\([^()]*\)', ' ', 'g');
+    END LOOP;
+    RETURN sql ~* 'order by|^\s*fetch';
+END $$;
+
+CREATE FUNCTION verdict(ours outcome, stock outcome, ordered bool) RETURNS text LANGUAGE sql
+RETURN CASE
+    WHEN ours.error IS DISTINCT FROM stock.error THEN
+        format('WRONG: error %L, but on stock %L', ours.error, stock.error)
+    WHEN ARRAY(SELECT unnest(ours.rows) COLLATE "C" ORDER BY 1)
+         <> ARRAY(SELECT unnest(stock.rows) COLLATE "C" ORDER BY 1) THEN
+        format('WRONG: only ours %s, only stock %s',
+               ARRAY(SELECT unnest(ours.rows) EXCEPT ALL SELECT unnest(stock.rows) LIMIT 3),
+               ARRAY(SELECT unnest(stock.rows) EXCEPT ALL SELECT unnest(ours.rows) LIMIT 3))
+    WHEN ordered AND ours.rows <> stock.rows THEN 'WRONG: order'
+    ELSE concat_ws(': ', ours.happened, ours.error, cardinality(ours.rows) || ' rows') END;
+
+/*
+ * Runs the statements on stock, on cpu and on cuda, and returns a line for each query among them:
+ * "runs", "gives up", "declines" or "fails" where both back ends did just that and answered as
+ * stock did. Order counts where the query has an outer ORDER BY, which must then leave no ties.
+ */
+CREATE FUNCTION agree(VARIADIC statements text[]) RETURNS SETOF text LANGUAGE plpgsql
+SET hybrid_sched.enabled = off SET jit = off AS $$
+DECLARE
+    stock outcome[] := observe_all(statements, 'postgres');
+    cpu outcome[] := observe_all(statements, 'cpu');
+    cuda outcome[] := observe_all(statements, 'cuda');
+    on_cpu text;
+    on_cuda text;
+BEGIN
+    FOR i IN 1..cardinality(statements) LOOP
+        on_cpu := verdict(cpu[i], stock[i], has_outer_order_by(statements[i]));
+        on_cuda := verdict(cuda[i], stock[i], has_outer_order_by(statements[i]));
+        IF on_cpu <> on_cuda THEN
+            RETURN NEXT format('cpu %s; cuda %s', on_cpu, on_cuda);
+        ELSIF on_cpu <> '' THEN
+            RETURN NEXT on_cpu;
+        END IF;
+    END LOOP;
+END $$;
+
+-- Until the GPU service answers, a stage forced to cuda runs on cpu.
+CREATE TABLE gpu_probe AS SELECT 1 AS n;
+DO $$
+BEGIN
+    FOR attempt IN 1..400 LOOP
+        EXIT WHEN (observe('SELECT count(*) FROM gpu_probe WHERE n > 0', 'cuda')).happened
+                  IS DISTINCT FROM 'runs on cpu';
+        PERFORM pg_sleep(0.05);
+    END LOOP;
+END $$;
+DROP TABLE gpu_probe;

@@ -1,0 +1,16 @@
+"""Each pg_regress test of sql/, on a server of its own."""
+
+import pytest
+
+from harness import CHECKOUT, sandbox
+
+NAMES = sorted(
+    path.stem
+    for path in (CHECKOUT / "sql").glob("*.sql")
+    if path.stem != "setup" and not path.stem.startswith("hybrid_sched--")
+)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_regress(name):
+    assert "tests passed" in sandbox("regress", name)
