@@ -123,6 +123,25 @@ BEGIN
     END LOOP;
 END $$;
 
+-- A table of n rows with a column of each common type, and NULLs in all but id.
+CREATE PROCEDURE create_sample(name text, n int) LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format($sql$
+        CREATE TABLE %I AS
+        SELECT id, nullif(id %% 3, 2) = 1 AS flag, nullif(id %% 11 - 3, 7)::int2 AS small,
+               nullif(id * 7919 %% 1009, 5) AS medium, nullif(id %% 601, 9) * 10000000019 AS big,
+               (nullif(id %% 41, 40) * 0.25 - 3)::float4 AS single,
+               (nullif(id * 31 %% 257, 0) * 0.125 - 9)::float8 AS double,
+               (nullif(id * 37 %% 9973, 3) * 0.01 - 20)::numeric(12,2) AS price,
+               date '2023-12-25' + nullif(id %% 400, 17) AS day,
+               timestamp '1999-12-31 22:00' + nullif(id %% 977, 1) * interval '17 min' AS wall,
+               timestamptz '2024-03-09 00:00+00' + nullif(id %% 499, 2) * interval '11 min' AS instant,
+               (ARRAY['pear', 'Pear', 'peach', '', 'pêche', '50%%', 'a_b', 'pear ', NULL])[id %% 9 + 1] AS word,
+               CASE WHEN id %% 13 > 0 THEN md5(id::text) END AS code
+        FROM generate_series(1, %s) id$sql$, name, n);
+    EXECUTE format('ANALYZE %I', name);
+END $$;
+
 -- Until the GPU service answers, a stage forced to cuda runs on cpu.
 CREATE TABLE gpu_probe AS SELECT 1 AS n;
 DO $$

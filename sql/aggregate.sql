@@ -1,0 +1,37 @@
+-- count, sum, avg, min and max. The sample's floats are eighths, so their sums are exact.
+\a\t
+CALL create_sample('t', 5000);
+SELECT agree($$SELECT count(*), count(flag), count(word), count(code), count(price) FROM t$$);
+SELECT agree($$SELECT sum(small), sum(medium), sum(big), sum(single), sum(double), sum(price) FROM t$$);
+SELECT agree($$SELECT avg(small), avg(medium), avg(big), avg(single), avg(double), avg(price) FROM t$$);
+SELECT agree($$SELECT min(small), max(big), min(single), max(double), min(price), max(day), min(wall), max(instant) FROM t$$);
+SELECT agree($$SELECT min(word), max(word), min(code), max(code) FROM t$$);
+SELECT agree($$SELECT sum(price * (1 - price) * small), avg(medium - small), sum(big::numeric * big) FROM t$$);
+-- over no rows, and over only NULLs
+SELECT agree($$SELECT count(*), sum(medium), avg(price), sum(double), min(word), max(day) FROM t WHERE medium * 2 = 1$$);
+SELECT agree($$SELECT small, count(*) FROM t WHERE medium * 2 = 1 GROUP BY small$$);
+SELECT agree($$SELECT small, count(*), count(small), sum(small), avg(small), min(small) FROM t GROUP BY small$$);
+-- groups
+SELECT agree($$SELECT flag, count(*), sum(price), avg(big), min(code) FROM t GROUP BY flag$$);
+SELECT agree($$SELECT word, small, count(*), max(price) FROM t GROUP BY word, small$$);
+SELECT agree($$SELECT code, count(*), min(id) FROM t GROUP BY code$$);
+SELECT agree($$SELECT big, day, sum(double) FROM t GROUP BY big, day$$);
+SELECT agree($$SELECT price, single, wall, instant, count(*) FROM t GROUP BY 1, 2, 3, 4$$);
+SELECT agree($$SELECT medium % 7, price > 0, sum(id) + 1, sum(price) / count(*) FROM t GROUP BY 1, 2$$);
+SELECT agree($$SELECT medium FROM t GROUP BY medium$$);
+SELECT agree($$SELECT medium, sum(price) FROM t GROUP BY medium HAVING count(flag) > 3 ORDER BY 2 DESC, 1 LIMIT 9$$);
+SELECT agree($$SELECT n, count(*) FROM (SELECT count(*) AS n FROM t GROUP BY medium) s GROUP BY n$$);
+ALTER TABLE t ADD PRIMARY KEY (id);
+SELECT agree($$SELECT id, word, price, count(*) FROM t GROUP BY id$$);
+-- sums past 64 bits, and the extremes that min and max start from
+CREATE TABLE extreme AS
+SELECT n % 2 AS side, CASE n % 2 WHEN 0 THEN 9223372036854775807 ELSE -9223372036854775808 END::int8 AS v
+FROM generate_series(1, 3000) n;
+SELECT agree($$SELECT side, sum(v), avg(v), min(v), max(v) FROM extreme GROUP BY side$$);
+-- values that are equal but are written differently fall in one group
+CREATE TABLE alike (f float8, n numeric, c bpchar);
+INSERT INTO alike VALUES (0, 1, 'a'), ('-0', 1.0, 'a '), ('NaN', 1.00, 'a  '), ('-NaN', 2, 'b');
+SELECT agree($$SELECT count(*) FROM alike GROUP BY f$$);
+SELECT agree($$SELECT count(*), sum(n) FROM alike GROUP BY n$$);
+SELECT agree($$SELECT count(*) FROM alike GROUP BY c$$);
+DROP TABLE t, extreme, alike;

@@ -1,0 +1,16 @@
+-- Compressed and out-of-line values in filters and join keys.
+\a\t
+CREATE TABLE t_doc (id int, packed text, outside text);
+ALTER TABLE t_doc ALTER outside SET STORAGE EXTERNAL;
+INSERT INTO t_doc
+SELECT n, CASE WHEN n % 500 = 0 THEN repeat('ab', 3000) || n ELSE 's' || n END,
+          CASE WHEN n % 1000 = 0 THEN repeat('ab', 3000) || n ELSE 's' || n * 2 END
+FROM generate_series(1, 6000) n;
+VACUUM ANALYZE t_doc;
+SELECT agree($$SELECT count(*) FILTER (WHERE pg_column_size(packed) < length(packed)) AS compressed, max(length(outside)) FROM t_doc$$);
+SELECT agree($$SELECT id FROM t_doc WHERE packed = repeat('ab', 3000) || '1500'$$);
+SELECT agree($$SELECT count(*) FROM t_doc WHERE outside LIKE '%b_000'$$);
+SELECT agree($$SELECT count(*), count(b.id), sum(length(b.outside)) FROM t_doc a LEFT JOIN t_doc b ON a.packed = b.outside$$);
+SELECT agree($$SELECT count(*) FROM t_doc a LEFT JOIN t_doc b ON a.packed = b.outside WHERE b.id IS NULL AND a.packed <> 's1'$$);
+SELECT agree($$SELECT id, md5(outside) FROM t_doc WHERE id % 2000 = 0 ORDER BY id$$);
+DROP TABLE t_doc;

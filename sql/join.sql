@@ -1,0 +1,41 @@
+-- Inner, left, semi and anti joins.
+\a\t
+CALL create_sample('a', 3000);
+CALL create_sample('b', 1200);
+CALL create_sample('c', 40);
+SELECT agree($$SELECT * FROM a JOIN b ON a.medium = b.id$$);
+SELECT agree($$SELECT a.id, b.id FROM a JOIN b USING (medium)$$);
+SELECT agree($$SELECT a.id, b.id FROM a JOIN b USING (big)$$);
+SELECT agree($$SELECT a.id, b.id FROM a JOIN b USING (code)$$);
+SELECT agree($$SELECT a.id, b.id FROM a JOIN b USING (small, word, day)$$);
+SELECT agree($$SELECT a.id, c.id FROM a JOIN c ON a.small = c.id AND a.big <> c.big$$);
+SELECT agree($$SELECT a.id, c.id FROM a JOIN c ON a.single = c.double$$);
+SELECT agree($$SELECT a.id, c.id FROM a JOIN c ON a.price = c.small$$);
+SELECT agree($$SELECT a.id, b.id FROM a JOIN b ON a.id + 1 = b.id * 2 AND (a.flag OR b.word LIKE 'p%')$$);
+SELECT agree($$SELECT a.id, b.id FROM a JOIN b ON a.id = b.id WHERE b.medium * 2 = 1$$);
+-- left joins: a further condition in ON keeps the row, and in WHERE drops it
+SELECT agree($$SELECT a.id, b.* FROM a LEFT JOIN b ON a.medium = b.medium$$);
+SELECT agree($$SELECT a.id, b.id FROM a LEFT JOIN b ON a.medium = b.medium AND a.small < b.small$$);
+SELECT agree($$SELECT a.id, b.id FROM a LEFT JOIN b ON a.medium = b.medium AND a.flag$$);
+SELECT agree($$SELECT a.id, b.id FROM a LEFT JOIN b ON a.medium = b.medium AND b.medium * 2 = 1$$);
+SELECT agree($$SELECT a.id, b.id FROM a LEFT JOIN b ON a.medium = b.medium WHERE b.small IS NULL OR a.flag$$);
+SELECT agree($$SELECT c.id, a.id FROM c LEFT JOIN a ON c.id = a.small$$);
+SELECT agree($$SELECT a.id, s.one, s.known FROM a LEFT JOIN (SELECT id, 1 AS one, small IS NULL AS known FROM c) s USING (id)$$);
+-- semi and anti joins
+SELECT agree($$SELECT id FROM a WHERE medium IN (SELECT medium FROM b WHERE flag)$$);
+SELECT agree($$SELECT id FROM c WHERE EXISTS (SELECT FROM a WHERE a.small = c.small AND a.id > c.id * 100)$$);
+SELECT agree($$SELECT id FROM a WHERE NOT EXISTS (SELECT FROM b WHERE b.medium = a.medium AND b.flag)$$);
+SELECT agree($$SELECT id FROM a WHERE NOT EXISTS (SELECT FROM b WHERE b.word = a.word AND b.id > a.id)$$);
+SELECT agree($$SELECT a.id FROM a LEFT JOIN b USING (big) WHERE b.big IS NULL$$);
+-- more tables
+SELECT agree($$SELECT a.id, b.id, c.id FROM a, b, c WHERE a.medium = b.id AND b.small = c.id AND a.id > c.medium$$);
+SELECT agree($$SELECT a.id, b.id, c.id FROM a, b, c WHERE a.medium = b.medium AND b.medium = c.medium$$);
+SELECT agree($$SELECT a.id, b.id, c.id FROM a LEFT JOIN b ON a.id = b.medium LEFT JOIN c ON b.small = c.id$$);
+SELECT agree($$SELECT a.id, b.id, c.id FROM a LEFT JOIN (b JOIN c ON b.small = c.id) ON a.id = b.medium$$);
+SELECT agree($$SELECT a.id, c.id FROM a JOIN c ON a.small = c.id WHERE NOT EXISTS (SELECT FROM b WHERE b.id = a.id + c.id)$$);
+SELECT agree($$SELECT count(*), sum(c6.id) FROM a JOIN c c1 ON a.small = c1.id JOIN c c2 ON c1.id + 1 = c2.id JOIN c c3 ON c2.id + 1 = c3.id JOIN b ON b.id = a.medium JOIN c c5 ON b.small = c5.id JOIN c c6 ON c5.id = c6.small$$);
+-- with something above
+SELECT agree($$SELECT b.word, count(*), sum(a.price * b.small) FROM a JOIN b USING (medium) GROUP BY 1 ORDER BY 1$$);
+SELECT agree($$SELECT a.id, b.code FROM a JOIN b USING (medium) ORDER BY b.code, a.id, b.id LIMIT 25$$);
+SELECT agree($$SELECT a.id, s.n FROM a JOIN (SELECT small, count(*) AS n FROM b GROUP BY 1) s USING (small)$$);
+DROP TABLE a, b, c;
