@@ -7,7 +7,8 @@ REGRESS = setup $(filter-out setup hybrid_sched--%,$(sort $(notdir $(basename $(
 
 EXTRA_CLEAN += $(OBJS:.o=.d)
 
-PG_CPPFLAGS = -MMD -MP -Isrc -D_GNU_SOURCE
+# PostgreSQL 15 leaves PGDLLEXPORT empty, which would hide the SQL functions too.
+PG_CPPFLAGS = -MMD -MP -Isrc -D_GNU_SOURCE '-DPGDLLEXPORT=__attribute__((visibility("default")))'
 # No fused multiply-add: floats must match stock bit for bit.
 PG_CFLAGS = -std=gnu11 -pthread -ffp-contract=off -fvisibility=hidden \
 	-Wno-declaration-after-statement

@@ -1,0 +1,27 @@
+/*
+ * The library's entry point.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "miscadmin.h"
+
+#include "monitor/resources.h"
+#include "monitor/scheduler.h"
+#include "settings.h"
+
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	/* Loaded later, there is no shared memory; the SQL functions then say what to do. */
+	if (!process_shared_preload_libraries_in_progress)
+		return;
+
+	hs_settings_init();
+	hs_resources_init();
+	hs_monitor_init();
+}
