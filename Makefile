@@ -7,12 +7,11 @@ REGRESS = setup $(filter-out setup hybrid_sched--%,$(sort $(notdir $(basename $(
 
 EXTRA_CLEAN += $(OBJS:.o=.d)
 
-# PostgreSQL 15 leaves PGDLLEXPORT empty, which would hide the SQL functions too.
-PG_CPPFLAGS = -MMD -MP -Isrc -D_GNU_SOURCE '-DPGDLLEXPORT=__attribute__((visibility("default")))'
+PG_CPPFLAGS = -MMD -MP -Isrc -D_GNU_SOURCE
 # No fused multiply-add: floats must match stock bit for bit.
-PG_CFLAGS = -std=gnu11 -pthread -ffp-contract=off -fvisibility=hidden \
+PG_CFLAGS = -std=gnu11 -pthread -ffp-contract=off -fno-semantic-interposition \
 	-Wno-declaration-after-statement
-SHLIB_LINK = -pthread -lgsl -lgslcblas -lm
+SHLIB_LINK = -Wl,-Bsymbolic -pthread -lgsl -lgslcblas -lm
 
 # The JIT has nothing to gain from inlining this library.
 override with_llvm = no
