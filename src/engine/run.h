@@ -59,7 +59,13 @@ extern void hs_raise(HsRun *run, HsFault fault) __attribute__((noreturn));
 /* Every loop that can be long calls this, to answer interrupts and other threads' faults. */
 extern void hs_poll(HsWorker *worker);
 
-/* Calls job on up to `threads` workers at once, the leader among them; raises any one's fault. */
+/* Polls, and waits a little: longer as *naps, which starts at 0, grows. */
+extern void hs_nap(HsWorker *worker, int *naps);
+
+/*
+ * Calls job on up to `threads` workers at once, and raises any one's fault. Only the leader is sure
+ * to take part, so a job must share its work out on demand.
+ */
 extern void hs_parallel(HsRun *run, int64_t threads, void (*job)(void *, HsWorker *), void *arg);
 
 /* Shares tasks 0 to count - 1 among the workers. */
@@ -70,6 +76,7 @@ extern void hs_parallel_for(HsRun *run, int64_t count, HsTask task, void *arg);
 extern void *hs_alloc(HsArena *arena, size_t size);
 extern void *hs_alloc_zero(HsArena *arena, size_t size);
 extern HsWord hs_copy_text(HsArena *arena, HsWord text);
+extern void hs_unalloc(HsArena *arena, void *latest, size_t size); /* takes back what it can */
 extern void hs_arena_free(HsArena *arena); /* it is empty afterwards, and can be used again */
 
 #define HS_NEW(arena, type, count) ((type *) hs_alloc(arena, sizeof(type) * (size_t) (count)))

@@ -16,7 +16,7 @@
 #error "hybrid_sched needs a little-endian machine"
 #endif
 
-#define HS_TEXT_SLACK 8
+#define HS_TEXT_SLACK 16
 
 typedef struct HsSpan
 {
@@ -59,6 +59,16 @@ HS_INLINE size_t
 hs_text_align(HsWord text, size_t offset)
 {
 	return hs_text_is_short(text) ? offset : (offset + 7) & ~(size_t) 7;
+}
+
+/* Copies a string to the end of what a buffer holds, overrunning into the slack for speed. */
+HS_INLINE void
+hs_text_move(void *to, HsWord text, uint32_t size)
+{
+	if (size <= HS_TEXT_SLACK)
+		memmove(to, hs_address(text), HS_TEXT_SLACK);
+	else
+		memcpy(to, hs_address(text), size);
 }
 
 HS_INLINE HsSpan

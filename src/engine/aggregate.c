@@ -1,0 +1,455 @@
+/*
+ * The aggregate sink: each thread folds batches into its own groups, and partitions of them are
+ * then merged in parallel.
+ *
+ * A sum's state is two words of a 128-bit integer. That of the least or greatest text is the
+ * string, or 0, and the size of the buffer that holds it.
+ */
+#include "engine/groups.h"
+#include "engine/sink.h"
+
+#define SERIAL_MERGE_GROUPS 8192
+#define FUSED_SUMS 4
+
+typedef HsWide Sum __attribute__((aligned(8), may_alias));
+
+typedef struct Aggregator
+{
+	HsGroups groups;
+	HsGroup *only; /* when there are no keys */
+	int state_at[HS_MAX_AGGREGATES];
+	HsWord initial_states[2 * HS_MAX_AGGREGATES];
+} Aggregator;
+
+static bool
+is_text_extreme(const HsAggregate *aggregate)
+{
+	return aggregate->op >= HS_AGG_MIN && aggregate->kind != HS_WORD;
+}
+
+static void *
+create_aggregator(HsWorker *worker, const HsRequest *request)
+{
+	const HsStage *stage = request->stage;
+	Aggregator *self = HS_NEW_ZERO(&worker->scratch, Aggregator, 1);
+	int nstates = 0;
+
+	for (int a = 0; a < stage->naggregates; a++)
+	{
+		const HsAggregate *aggregate = &stage->aggregates[a];
+
+		self->state_at[a] = nstates;
+		if (aggregate->op == HS_AGG_FLOAT_SUM)
+			self->initial_states[nstates] = hs_float_word(-0.0);
+		else if (aggregate->op >= HS_AGG_MIN && aggregate->kind == HS_WORD)
+			self->initial_states[nstates] = aggregate->op == HS_AGG_MIN ? INT64_MAX : INT64_MIN;
+		nstates += is_text_extreme(aggregate) ? 2 : hs_aggregate_width(aggregate);
+	}
+	hs_groups_init(&self->groups, worker, request, self->initial_states, nstates);
+	for (int a = 0; a < stage->naggregates; a++)
+		self->state_at[a] += self->groups.first_state;
+	if (stage->nkeys == 0)
+		hs_groups_find(&self->groups, NULL, 1, 0, &self->only);
+	return self;
+}
+
+HS_INLINE bool
+text_is_better(const HsAggregate *aggregate, HsWord text, HsWord best)
+{
+	return best == 0 ||
+		   hs_key_compare(text, best, aggregate->kind) == (aggregate->op == HS_AGG_MIN ? -1 : 1);
+}
+
+static void
+keep_text(HsArena *arena, HsWord *state, HsWord text)
+{
+	uint32_t size = hs_text_size(text);
+
+	if (size > state[1])
+	{
+		state[1] = 2 * (HsWord) size;
+		state[0] = hs_address_word(hs_alloc(arena, state[1]));
+	}
+	memcpy((void *) hs_address(state[0]), hs_address(text), size);
+}
+
+/* Folds in a value, or another state's: `low` and, for a sum, `high` of a wide integer. */
+HS_INLINE void
+fold(int op, HsWord *state, HsWord low, HsWord high, HsFault *fault)
+{
+	switch (op)
+	{
+		case HS_AGG_SUM:
+			*(Sum *) state = hs_wide_checked(
+				(HsWide) ((HsUnsignedWide) * (Sum *) state + hs_wide(low, high)), fault);
+			break;
+		case HS_AGG_FLOAT_SUM:
+			*state = hs_float_add(*state, low, fault);
+			break;
+		case HS_AGG_MIN:
+			*state = HS_MIN(*state, low);
+			break;
+		case HS_AGG_MAX:
+			*state = HS_MAX(*state, low);
+			break;
+		default:
+			*state += low;
+			break;
+	}
+}
+
+HS_INLINE HsFault
+fold_lanes(int op, HsGroup *const *groups, int at, const HsVector *values, const HsWord *highs,
+		   int count)
+{
+	const HsWord *words = values->words;
+	const uint8_t *nulls = values->nulls;
+	HsFault fault = HS_FAULT_NONE;
+
+	for (int i = 0; i < count; i++)
+		if (nulls == NULL || !nulls[i])
+			fold(op, &groups[i]->words[at], words[i], highs ? highs[i] : 0, &fault);
+	return fault;
+}
+
+static HsFault
+update_groups(Aggregator *self, int a, HsGroup *const *groups, HsVector *registers, int count)
+{
+	const HsAggregate *aggregate = &self->groups.stage->aggregates[a];
+	int at = self->state_at[a];
+
+	if (aggregate->op == HS_AGG_COUNT_ROWS)
+	{
+		for (int i = 0; i < count; i++)
+			groups[i]->words[at]++;
+		return HS_FAULT_NONE;
+	}
+
+	HsVector *values = &registers[aggregate->arg];
+
+	if (aggregate->op == HS_AGG_COUNT_NULLS)
+	{
+		for (int i = 0; values->nulls && i < count; i++)
+			groups[i]->words[at] += values->nulls[i];
+		return HS_FAULT_NONE;
+	}
+
+	const HsWord *words = hs_vector_words(values, count);
+
+	if (is_text_extreme(aggregate))
+	{
+		for (int i = 0; i < count; i++)
+			if (!hs_lane_is_null(values, i) &&
+				text_is_better(aggregate, words[i], groups[i]->words[at]))
+				keep_text(&self->groups.worker->results, &groups[i]->words[at], words[i]);
+		return HS_FAULT_NONE;
+	}
+	switch (aggregate->op)
+	{
+		case HS_AGG_SUM:
+			return fold_lanes(
+				HS_AGG_SUM, groups, at, values,
+				aggregate->high == HS_NO_REG ? NULL : registers[aggregate->high].words, count);
+		case HS_AGG_FLOAT_SUM:
+			return fold_lanes(HS_AGG_FLOAT_SUM, groups, at, values, NULL, count);
+		case HS_AGG_MIN:
+			return fold_lanes(HS_AGG_MIN, groups, at, values, NULL, count);
+		default:
+			return fold_lanes(HS_AGG_MAX, groups, at, values, NULL, count);
+	}
+}
+
+/* Sums of narrow integers, which no number of rows can overflow. */
+typedef struct NarrowSums
+{
+	int count;
+	int at[FUSED_SUMS];
+	const HsWord *words[FUSED_SUMS];
+} NarrowSums;
+
+/* With few groups each addition waits for the one before, so several are best made together. */
+HS_INLINE void
+add_together(const NarrowSums *pending, int nsums, HsGroup *const *groups, int count)
+{
+	NarrowSums sums = *pending;
+
+	for (int i = 0; i < count; i++)
+	{
+		HsWord *states = groups[i]->words;
+
+		for (int s = 0; s < nsums; s++)
+			*(Sum *) &states[sums.at[s]] += sums.words[s][i];
+	}
+}
+
+static void
+add_narrow_sums(NarrowSums *sums, HsGroup *const *groups, int count)
+{
+	if (sums->count == 1)
+		add_together(sums, 1, groups, count);
+	else if (sums->count == 2)
+		add_together(sums, 2, groups, count);
+	else if (sums->count == 3)
+		add_together(sums, 3, groups, count);
+	else if (sums->count == FUSED_SUMS)
+		add_together(sums, FUSED_SUMS, groups, count);
+	sums->count = 0;
+}
+
+HS_INLINE HsWord
+word_or(const HsWord *words, const uint8_t *nulls, int i, HsWord neutral)
+{
+	HsWord word = words[i];
+
+	return nulls && nulls[i] ? neutral : word;
+}
+
+/* Folds a whole batch into the only group at once. Returns false if it must go lane by lane. */
+HS_SIMD static bool
+reduce(const HsAggregate *aggregate, HsWord *state, HsVector *registers, int count, HsFault *fault)
+{
+	if (aggregate->op == HS_AGG_COUNT_ROWS)
+	{
+		*state += count;
+		return true;
+	}
+
+	HsVector *values = &registers[aggregate->arg];
+	const uint8_t *nulls = values->nulls;
+
+	if (aggregate->op == HS_AGG_COUNT_NULLS)
+	{
+		int total = 0;
+
+		for (int i = 0; nulls && i < count; i++)
+			total += nulls[i];
+		*state += total;
+		return true;
+	}
+	if (is_text_extreme(aggregate) || aggregate->high != HS_NO_REG)
+		return false;
+
+	const HsWord *words = hs_vector_words(values, count);
+
+	if (aggregate->op == HS_AGG_SUM)
+	{
+		HsWord highs = 0;
+		HsWord lows = 0;
+
+		for (int i = 0; i < count; i++)
+		{
+			highs += word_or(words, nulls, i, 0) >> 32;
+			lows += (uint32_t) word_or(words, nulls, i, 0);
+		}
+		*(Sum *) state += highs * ((HsWide) 1 << 32) + lows;
+	}
+	else if (aggregate->op == HS_AGG_FLOAT_SUM)
+	{
+		double sums[8] = {-0.0, -0.0, -0.0, -0.0, -0.0, -0.0, -0.0, -0.0};
+		int i = 0;
+
+		for (; i + 8 <= count; i += 8)
+			for (int j = 0; j < 8; j++)
+				sums[j] += hs_float(word_or(words, nulls, i + j, INT64_MIN));
+		for (; i < count; i++)
+			sums[0] += hs_float(word_or(words, nulls, i, INT64_MIN));
+		for (int j = 1; j < 8; j++)
+			sums[0] += sums[j];
+		if (!__builtin_isfinite(sums[0]))
+			return false;
+		fold(HS_AGG_FLOAT_SUM, state, hs_float_word(sums[0]), 0, fault);
+	}
+	else
+	{
+		HsColumn bounds = hs_plain_column(words, nulls, count);
+
+		fold(aggregate->op, state, aggregate->op == HS_AGG_MIN ? bounds.min : bounds.max, 0, fault);
+	}
+	return true;
+}
+
+static void
+aggregate_batch(void *state, HsVector *registers, int count, int64_t sequence)
+{
+	Aggregator *self = state;
+	const HsStage *stage = self->groups.stage;
+	HsGroup *groups[HS_BATCH];
+	NarrowSums sums = {0};
+	HsFault fault = HS_FAULT_NONE;
+
+	if (self->only == NULL)
+		hs_groups_find(&self->groups, registers, count, sequence, groups);
+	for (int a = 0; a < stage->naggregates && fault == HS_FAULT_NONE; a++)
+	{
+		const HsAggregate *aggregate = &stage->aggregates[a];
+
+		if (self->only &&
+			reduce(aggregate, &self->only->words[self->state_at[a]], registers, count, &fault))
+			continue;
+		for (int i = 0; self->only && i < count; i++)
+			groups[i] = self->only;
+		if (aggregate->op == HS_AGG_SUM && aggregate->high == HS_NO_REG &&
+			registers[aggregate->arg].nulls == NULL)
+		{
+			sums.at[sums.count] = self->state_at[a];
+			sums.words[sums.count++] = hs_vector_words(&registers[aggregate->arg], count);
+			if (sums.count == FUSED_SUMS)
+				add_narrow_sums(&sums, groups, count);
+		}
+		else
+			fault = update_groups(self, a, groups, registers, count);
+	}
+	add_narrow_sums(&sums, groups, count);
+	if (fault != HS_FAULT_NONE)
+		hs_raise(self->groups.worker->run, fault);
+}
+
+typedef struct Merge
+{
+	const HsStage *stage;
+	Aggregator **threads;
+	int nthreads;
+	int partitions_per_task;
+	HsTable *result;
+} Merge;
+
+/* A result column's word: for a sum, `second` asks for the high one. */
+HS_INLINE HsWord
+state_word(const HsAggregate *aggregate, const HsWord *state, bool second)
+{
+	return aggregate->op == HS_AGG_SUM && second ? hs_wide_high(*(const Sum *) state) : *state;
+}
+
+static void
+merge_states(const Merge *merge, HsGroup *into, const HsGroup *from, HsFault *fault)
+{
+	for (int a = 0; a < merge->stage->naggregates; a++)
+	{
+		const HsAggregate *aggregate = &merge->stage->aggregates[a];
+		HsWord *state = &into->words[merge->threads[0]->state_at[a]];
+		const HsWord *other = &from->words[merge->threads[0]->state_at[a]];
+
+		if (!is_text_extreme(aggregate))
+			fold(aggregate->op, state, *other, state_word(aggregate, other, true), fault);
+		else if (*other != 0 && text_is_better(aggregate, *other, *state))
+			*state = *other;
+	}
+}
+
+static void
+write_columns(const Merge *merge, HsArena *arena, HsGroup **groups, HsSegment *segment)
+{
+	const HsStage *stage = merge->stage;
+	HsColumn *column = segment->columns = HS_NEW(arena, HsColumn, merge->result->ncolumns);
+	int64_t rows = segment->rows;
+
+	for (int c = 0; c < stage->noutputs; c++)
+	{
+		HsWord *words = HS_NEW(arena, HsWord, rows);
+		uint8_t *nulls = HS_NEW(arena, uint8_t, rows);
+
+		for (int64_t i = 0; i < rows; i++)
+		{
+			words[i] = groups[i]->words[c];
+			nulls[i] = hs_group_output_is_null(stage, groups[i], c);
+		}
+		*column++ = hs_plain_column(words, nulls, rows);
+	}
+	for (int a = 0; a < stage->naggregates; a++)
+		for (int part = 0; part < hs_aggregate_width(&stage->aggregates[a]); part++)
+		{
+			HsAggregate aggregate = stage->aggregates[a];
+			int at = merge->threads[0]->state_at[a];
+			HsWord *words = HS_NEW(arena, HsWord, rows);
+			uint8_t *nulls = is_text_extreme(&aggregate) ? HS_NEW(arena, uint8_t, rows) : NULL;
+
+			for (int64_t i = 0; i < rows; i++)
+				words[i] = state_word(&aggregate, &groups[i]->words[at], part);
+			for (int64_t i = 0; nulls && i < rows; i++)
+				nulls[i] = words[i] == 0;
+			*column = hs_plain_column(words, nulls, rows);
+
+			/* Null counts and high words are mostly all zero; their room can be used again. */
+			if (nulls == NULL && column->min == column->max)
+			{
+				*column = (HsColumn){.base = column->min, .min = column->min, .max = column->min};
+				hs_unalloc(arena, words, rows * sizeof(HsWord));
+			}
+			column++;
+		}
+}
+
+static void
+merge_partitions(void *arg, HsWorker *worker, int64_t task)
+{
+	Merge *merge = arg;
+	HsSegment *segment = &merge->result->segments[task];
+	HsArena arena = {.run = worker->run};
+	HsGroupIndex index = {.arena = arena};
+	int first = (int) task * merge->partitions_per_task;
+	int end = first + merge->partitions_per_task;
+	HsFault fault = HS_FAULT_NONE;
+	int64_t total = 0;
+	int64_t rows = 0;
+
+	for (int t = 0; t < merge->nthreads; t++)
+		for (int p = first; p < end; p++)
+			for (HsGroupPage *page = merge->threads[t]->groups.partitions[p]; page;
+				 page = page->next)
+				total += page->count;
+	if (total == 0)
+		return;
+
+	HsGroup **distinct = HS_NEW(&arena, HsGroup *, total);
+
+	hs_group_index_reset(&index, total);
+	for (int t = 0; t < merge->nthreads; t++)
+		for (int p = first; p < end; p++)
+			for (HsGroupPage *page = merge->threads[t]->groups.partitions[p]; page;
+				 page = page->next)
+				for (int i = 0; i < page->count; i++)
+				{
+					HsGroup *group = hs_page_group(&merge->threads[t]->groups, page, i);
+					HsGroup *kept = hs_group_index_enter(&index, merge->stage, group);
+
+					if (kept == group)
+						distinct[rows++] = group;
+					else
+						merge_states(merge, kept, group, &fault);
+				}
+	if (fault != HS_FAULT_NONE)
+		hs_raise(worker->run, fault);
+	segment->rows = rows;
+	write_columns(merge, &worker->results, distinct, segment);
+	hs_arena_free(&index.arena);
+	hs_arena_free(&arena);
+}
+
+static HsTable *
+finish_aggregate(HsRun *run, const HsStage *stage, void **states, int nstates)
+{
+	Merge merge = {.stage = stage, .threads = (Aggregator **) states, .nthreads = nstates};
+	int64_t total = 0;
+
+	for (int t = 0; t < nstates; t++)
+	{
+		total += merge.threads[t]->groups.count;
+		hs_arena_free(&merge.threads[t]->groups.index.arena);
+	}
+
+	int tasks = HS_MIN(HS_PARTITIONS, 1 << hs_bit_width(total / SERIAL_MERGE_GROUPS));
+	HsTable *table = merge.result =
+		hs_table_for_result(&hs_run_worker(run, 0)->results, stage, tasks);
+
+	merge.partitions_per_task = HS_PARTITIONS / tasks;
+	hs_parallel_for(run, tasks, merge_partitions, &merge);
+	for (int task = 0; task < tasks; task++)
+		if (table->segments[task].rows > 0)
+		{
+			table->rows += table->segments[task].rows;
+			table->segments[table->nsegments++] = table->segments[task];
+		}
+	return table;
+}
+
+const HsSinkMethods hs_aggregate_sink = {create_aggregator, aggregate_batch, finish_aggregate};

@@ -1,0 +1,208 @@
+/*
+ * Operations on vectors of text.
+ *
+ * With a dictionary on the left and a constant on the right, each distinct string is looked at
+ * once.
+ */
+#include "engine/compute.h"
+#include "engine/scalar.h"
+
+#define MAX_PIECES 8
+#define NOT_COMPUTED INT8_MIN
+
+struct HsTextOp
+{
+	const HsInstruction *instruction;
+	const uint8_t *pool;
+	HsArena *arena;
+
+	/* A LIKE pattern whose only wildcard is %, cut at each; npieces is 0 for any other. */
+	int npieces;
+	HsSpan pieces[MAX_PIECES];
+
+	/* The results for the codes of one dictionary. */
+	const HsColumn *dictionary;
+	int64_t sequence;
+	int8_t *results;
+	uint32_t capacity;
+};
+
+static int
+split_pattern(HsSpan pattern, HsSpan *pieces)
+{
+	int n = 1;
+
+	pieces[0] = (HsSpan){pattern.bytes, 0};
+	for (const uint8_t *p = pattern.bytes; p < pattern.bytes + pattern.length; p++)
+	{
+		if (*p == '_' || *p == '\\' || (*p == '%' && n == MAX_PIECES))
+			return 0;
+		if (*p == '%')
+			pieces[n++] = (HsSpan){p + 1, 0};
+		else
+			pieces[n - 1].length++;
+	}
+	return n > 1 ? n : 0;
+}
+
+HsTextOp *
+hs_text_op_create(HsArena *arena, const HsInstruction *instruction, const uint8_t *pool,
+				  const HsVector *registers)
+{
+	HsTextOp *op = HS_NEW(arena, HsTextOp, 1);
+
+	*op = (HsTextOp){.instruction = instruction, .pool = pool, .arena = arena};
+	if (instruction->op == HS_OP_LIKE && registers[instruction->args[1]].nulls == NULL)
+		op->npieces = split_pattern(hs_text_span(registers[instruction->args[1]].words[0], HS_TEXT),
+									op->pieces);
+	return op;
+}
+
+typedef uint8_t Bytes __attribute__((vector_size(HS_TEXT_SLACK), aligned(1), may_alias));
+typedef uint64_t Words __attribute__((vector_size(HS_TEXT_SLACK)));
+
+HS_INLINE bool
+occurs_at(const uint8_t *at, HsSpan piece)
+{
+	return hs_span_equal((HsSpan){at, piece.length}, piece);
+}
+
+/* Tries many places at once by their first and last bytes. memmem() is slow to start. */
+HS_INLINE const uint8_t *
+find_piece(const uint8_t *from, const uint8_t *end, HsSpan piece)
+{
+	if (piece.length == 0)
+		return from;
+	for (; end - from >= (ptrdiff_t) piece.length; from += sizeof(Bytes))
+	{
+		Words likely =
+			(Words) ((*(const Bytes *) from == piece.bytes[0]) &
+					 (*(const Bytes *) (from + piece.length - 1) == piece.bytes[piece.length - 1]));
+
+		for (int half = 0; half < 2 && (likely[0] | likely[1]); half++)
+			for (uint64_t bits = likely[half] & UINT64_C(0x0101010101010101); bits;
+				 bits &= bits - 1)
+			{
+				const uint8_t *at = from + (ptrdiff_t) 8 * half + __builtin_ctzll(bits) / 8;
+
+				if (end - at < (ptrdiff_t) piece.length)
+					return NULL;
+				if (occurs_at(at, piece))
+					return at;
+			}
+	}
+	return NULL;
+}
+
+HS_INLINE bool
+matches_pieces(const HsTextOp *op, HsSpan text)
+{
+	HsSpan prefix = op->pieces[0];
+	HsSpan suffix = op->pieces[op->npieces - 1];
+
+	if (text.length < prefix.length + suffix.length)
+		return false;
+
+	const uint8_t *at = text.bytes + prefix.length;
+	const uint8_t *end = text.bytes + text.length - suffix.length;
+
+	if (!occurs_at(text.bytes, prefix) || !occurs_at(end, suffix))
+		return false;
+	for (int i = 1; i < op->npieces - 1; i++)
+	{
+		at = find_piece(at, end, op->pieces[i]);
+		if (at == NULL)
+			return false;
+		at += op->pieces[i].length;
+	}
+	return true;
+}
+
+HS_INLINE HsWord
+evaluate(const HsTextOp *op, int code, HsWord a, HsWord b)
+{
+	HsFault never;
+
+	if (code == HS_OP_LIKE && op->npieces > 0)
+		return matches_pieces(op, hs_text_span(a, HS_TEXT));
+	return hs_apply(code, op->instruction, op->pool, a, b, 0, 0, &never);
+}
+
+HS_INLINE void
+evaluate_all(const HsTextOp *op, int code, const HsWord *a, const HsWord *b, HsVector *result,
+			 int count)
+{
+	HsWord *restrict out = result->buffer->words;
+	const uint8_t *nulls = result->nulls;
+
+	for (int i = 0; i < count; i++)
+		out[i] = nulls && nulls[i] ? 0 : evaluate(op, code, a[i], b[i]);
+}
+
+HS_SIMD static void
+compute_plain(const HsTextOp *op, const HsWord *a, const HsWord *b, HsVector *result, int count)
+{
+	switch (op->instruction->op)
+	{
+#define EVALUATE(name, nargs)                                                                      \
+	case HS_OP_##name:                                                                             \
+		evaluate_all(op, HS_OP_##name, a, b, result, count);                                       \
+		break;
+		HS_TEXT_OPS(EVALUATE)
+#undef EVALUATE
+		default:
+			break;
+	}
+}
+
+static void
+compute_coded(HsTextOp *op, const HsVector *left, HsWord right, HsVector *result, int count,
+			  int64_t sequence)
+{
+	const HsColumn *dictionary = left->dictionary;
+	const HsWord *codes = left->words;
+	HsWord *restrict out = result->buffer->words;
+
+	if (op->dictionary != dictionary || op->sequence != sequence)
+	{
+		if (op->capacity < dictionary->dictionary_size)
+		{
+			op->capacity = 2 * dictionary->dictionary_size;
+			op->results = HS_NEW(op->arena, int8_t, op->capacity);
+		}
+		memset(op->results, NOT_COMPUTED, dictionary->dictionary_size);
+		op->dictionary = dictionary;
+		op->sequence = sequence;
+	}
+
+	int8_t *results = op->results;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (__builtin_expect(results[codes[i]] == NOT_COMPUTED, 0))
+			results[codes[i]] =
+				(int8_t) evaluate(op, op->instruction->op, hs_lane_word(left, i), right);
+		out[i] = (HsWord) results[codes[i]];
+	}
+}
+
+void
+hs_text_op_compute(HsTextOp *op, HsVector *registers, HsVector *result, int count, int64_t sequence)
+{
+	const HsReg *args = op->instruction->args;
+	HsVector *left = &registers[args[0]];
+	HsVector *right = args[1] == HS_NO_REG ? left : &registers[args[1]];
+
+	hs_begin_strict(op->instruction, registers, result, count);
+	result->min = op->instruction->op == HS_OP_TEXT_COMPARE ? -1 : 0;
+	result->max = 1;
+	if (left->form == HS_CODED &&
+		(args[1] == HS_NO_REG || (right->form == HS_CONSTANT && right->nulls == NULL)))
+		compute_coded(op, left, right->words[0], result, count, sequence);
+	else
+	{
+		const HsWord *a = hs_vector_words(left, count);
+
+		compute_plain(op, a, hs_vector_words(right, count), result, count);
+	}
+}

@@ -1,0 +1,418 @@
+/*
+ * Finding groups.
+ *
+ * The index starts small enough for the processor's cache, and when full it forgets its groups
+ * instead of growing. That suits keys that are clustered or nearly unique. Only once forgotten
+ * groups are seen to come back does it grow to hold them all, which also bounds the memory.
+ */
+#include "engine/groups.h"
+
+#define CACHED_INDEX_BITS 16
+#define MAX_MAP_SIZE (1 << 18)
+#define SAMPLE_BITS 18 /* of the hash, for each group whose lowest 8 are zero */
+#define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
+
+HS_INLINE uint64_t
+slot_tag(uint32_t hash)
+{
+	return (uint64_t) hash << 48;
+}
+
+HS_INLINE HsGroup *
+slot_group(uint64_t slot)
+{
+	return (HsGroup *) hs_address((HsWord) (slot & ADDRESS_MASK));
+}
+
+/* Groups of one partition share their high bits, so those come last. */
+HS_INLINE size_t
+first_slot(const HsGroupIndex *index, uint32_t hash)
+{
+	return (hash << HS_PARTITION_BITS | hash >> (32 - HS_PARTITION_BITS)) >> (32 - index->bits);
+}
+
+void
+hs_group_index_reset(HsGroupIndex *index, int64_t capacity)
+{
+	int bits = hs_bit_width(2 * capacity - 1);
+
+	if (bits > 32)
+		hs_raise(index->arena.run, HS_FAULT_LIMIT);
+	if (bits != index->bits)
+	{
+		hs_arena_free(&index->arena);
+		index->slots = HS_NEW(&index->arena, uint64_t, (size_t) 1 << bits);
+		index->bits = bits;
+	}
+	memset(index->slots, 0, sizeof(uint64_t) << bits);
+	index->count = 0;
+}
+
+HsGroup *
+hs_group_index_enter(HsGroupIndex *index, const HsStage *stage, HsGroup *group)
+{
+	size_t mask = ((size_t) 1 << index->bits) - 1;
+	size_t at = first_slot(index, group->hash);
+
+	for (; index->slots[at] != 0; at = (at + 1) & mask)
+	{
+		HsGroup *other = slot_group(index->slots[at]);
+		bool equal = (index->slots[at] & ~ADDRESS_MASK) == slot_tag(group->hash) &&
+					 other->null_keys == group->null_keys;
+
+		for (int k = 0; equal && k < stage->nkeys; k++)
+			equal = hs_key_equal(group->words[k], other->words[k], stage->keys[k].kind);
+		if (equal)
+			return other;
+	}
+	index->slots[at] = slot_tag(group->hash) | (uintptr_t) group;
+	index->count++;
+	return group;
+}
+
+void
+hs_groups_init(HsGroups *groups, HsWorker *worker, const HsRequest *request,
+			   const HsWord *initial_states, int nstates)
+{
+	const HsStage *stage = request->stage;
+
+	*groups = (HsGroups){.stage = stage,
+						 .worker = worker,
+						 .copy_strings = request->source->transient,
+						 .initial_states = initial_states,
+						 .index.arena.run = worker->run};
+	groups->first_state =
+		stage->noutputs + (stage->noutputs > stage->nkeys ? HS_DIVIDE_UP(stage->noutputs, 64) : 0);
+	groups->group_size = sizeof(HsGroup) + (groups->first_state + nstates) * sizeof(HsWord);
+	hs_group_index_reset(&groups->index, stage->nkeys > 0 ? 2 * HS_BATCH : 2);
+}
+
+/* Makes sure that the index can take a batch of new groups. */
+static void
+make_room(HsGroups *groups, int count)
+{
+	HsGroupIndex *index = &groups->index;
+
+	if (2 * (index->count + count) <= (int64_t) 1 << index->bits)
+		return;
+	if (index->bits >= CACHED_INDEX_BITS && !groups->remember_all)
+	{
+		if (groups->sample == NULL)
+			groups->sample =
+				HS_NEW_ZERO(&groups->worker->scratch, uint64_t, (1 << SAMPLE_BITS) / 64);
+		groups->remember_all = groups->repeats * 5 > groups->sampled + 16;
+		groups->repeats = groups->sampled = 0;
+		if (!groups->remember_all)
+		{
+			hs_group_index_reset(index, index->count);
+			return;
+		}
+	}
+	hs_group_index_reset(index, 2 * (groups->count + count));
+	for (int partition = 0; partition < HS_PARTITIONS; partition++)
+		for (HsGroupPage *page = groups->partitions[partition]; page; page = page->next)
+		{
+			hs_poll(groups->worker);
+			for (int i = 0; i < page->count; i++)
+			{
+				if (i + 16 < page->count)
+					__builtin_prefetch(
+						&index
+							 ->slots[first_slot(index, hs_page_group(groups, page, i + 16)->hash)]);
+				hs_group_index_enter(index, groups->stage, hs_page_group(groups, page, i));
+			}
+		}
+}
+
+HS_INLINE HsGroup *
+allocate_group(HsGroups *groups, uint32_t hash)
+{
+	HsGroupPage **newest = &groups->partitions[hash >> (32 - HS_PARTITION_BITS)];
+	HsGroupPage *page = *newest;
+
+	if (page == NULL || page->count == page->capacity)
+	{
+		int32_t capacity = page ? HS_MIN(2 * page->capacity, 1024) : 2;
+
+		page =
+			hs_alloc(&groups->worker->scratch, sizeof(HsGroupPage) + capacity * groups->group_size);
+		*page = (HsGroupPage){.next = *newest, .capacity = capacity};
+		*newest = page;
+	}
+	if (groups->sample && (uint8_t) hash == 0)
+	{
+		uint32_t bit = hash >> 8 & ((1 << SAMPLE_BITS) - 1);
+
+		groups->sampled++;
+		groups->repeats += (int64_t) (groups->sample[bit / 64] >> bit % 64 & 1);
+		groups->sample[bit / 64] |= UINT64_C(1) << bit % 64;
+	}
+	groups->count++;
+	__builtin_prefetch((char *) hs_page_group(groups, page, page->count) + 128, 1);
+	return hs_page_group(groups, page, page->count++);
+}
+
+/* The keys of some lanes, packed together; a NULL's word is 0. */
+typedef struct Keys
+{
+	const HsWord *words[HS_MAX_KEYS];
+	uint32_t nulls[HS_BATCH];
+	uint32_t hashes[HS_BATCH];
+} Keys;
+
+/* Fills in what a new group has beyond its keys, and gives it strings of its own. */
+static void
+complete_group(HsGroups *groups, HsGroup *group, const HsVector *registers, int lane)
+{
+	const HsStage *stage = groups->stage;
+
+	for (int i = stage->noutputs; i < groups->first_state; i++)
+		group->words[i] = 0;
+	for (int c = 0; c < stage->noutputs; c++)
+	{
+		const HsVector *vector = &registers[stage->outputs[c]];
+		bool is_null = hs_lane_is_null(vector, lane);
+
+		if (c >= stage->nkeys)
+		{
+			group->words[c] = is_null ? 0 : hs_lane_word(vector, lane);
+			group->words[stage->noutputs + c / 64] |= (HsWord) ((uint64_t) is_null << c % 64);
+		}
+		if (groups->copy_strings && !is_null && stage->code[stage->outputs[c]].kind == HS_TEXT)
+			group->words[c] = hs_copy_text(&groups->worker->results, group->words[c]);
+	}
+}
+
+/* `words` says that no key is text. */
+HS_INLINE void
+look_up(HsGroups *groups, const Keys *keys, int nkeys, bool words, const HsVector *registers,
+		const HsLane *lanes, int count, HsGroup **found)
+{
+	const HsStage *stage = groups->stage;
+	HsGroupIndex index = groups->index;
+	size_t mask = ((size_t) 1 << index.bits) - 1;
+	size_t nstates = (groups->group_size - sizeof(HsGroup)) / sizeof(HsWord) - groups->first_state;
+	bool uncached = index.bits > CACHED_INDEX_BITS;
+
+	for (int i = 0; i < count; i++)
+	{
+		uint32_t hash = keys->hashes[i];
+		size_t at = first_slot(&index, hash);
+		HsGroup *group = NULL;
+
+		if (uncached && i + 32 < count)
+			__builtin_prefetch(&index.slots[first_slot(&index, keys->hashes[i + 32])]);
+		if (uncached && i + 16 < count)
+			__builtin_prefetch(slot_group(index.slots[first_slot(&index, keys->hashes[i + 16])]),
+							   1);
+
+		for (; index.slots[at] != 0; at = (at + 1) & mask)
+		{
+			if ((index.slots[at] & ~ADDRESS_MASK) != slot_tag(hash))
+				continue;
+			group = slot_group(index.slots[at]);
+
+			bool equal = group->null_keys == keys->nulls[i];
+
+			for (int k = 0; equal && k < nkeys; k++)
+				equal = hs_key_equal(group->words[k], keys->words[k][i],
+									 words ? HS_WORD : stage->keys[k].kind);
+			if (equal)
+				break;
+		}
+		if (index.slots[at] == 0)
+		{
+			group = allocate_group(groups, hash);
+			*group = (HsGroup){hash, keys->nulls[i]};
+			for (int k = 0; k < nkeys; k++)
+				group->words[k] = keys->words[k][i];
+			for (size_t s = 0; s < nstates; s++)
+				group->words[groups->first_state + s] = groups->initial_states[s];
+			if (!words || stage->noutputs > nkeys)
+				complete_group(groups, group, registers, lanes ? lanes[i] : i);
+			index.slots[at] = slot_tag(hash) | (uintptr_t) group;
+			groups->index.count++;
+		}
+		found[lanes ? lanes[i] : i] = group;
+	}
+}
+
+HS_INLINE void
+gather_keys(const HsStage *stage, HsVector *registers, const HsLane *lanes, int count,
+			HsWord *space, Keys *keys)
+{
+	uint64_t hashes[HS_BATCH];
+
+	memset(hashes, 0, count * sizeof(uint64_t));
+	memset(keys->nulls, 0, count * sizeof(uint32_t));
+	for (int k = 0; k < stage->nkeys; k++)
+	{
+		HsVector *vector = &registers[stage->outputs[k]];
+		HsWord *copy = space + (ptrdiff_t) k * HS_BATCH;
+		const HsWord *words = copy;
+
+		if (lanes == NULL && vector->nulls == NULL)
+			words = hs_vector_words(vector, count);
+		else
+			for (int i = 0; i < count; i++)
+			{
+				int lane = lanes ? lanes[i] : i;
+
+				copy[i] = hs_lane_is_null(vector, lane) ? 0 : hs_lane_word(vector, lane);
+				keys->nulls[i] |= (uint32_t) hs_lane_is_null(vector, lane) << k;
+			}
+		keys->words[k] = words;
+		if (stage->keys[k].kind == HS_WORD)
+			for (int i = 0; i < count; i++)
+				hashes[i] = hs_hash_word(hashes[i], words[i]);
+		else
+			for (int i = 0; i < count; i++)
+				if (words[i] != 0)
+					hashes[i] = hs_hash_key(hashes[i], words[i], stage->keys[k].kind);
+	}
+	for (int i = 0; i < count; i++)
+		keys->hashes[i] = hashes[i] >> 32;
+}
+
+/* For the lanes listed, or with NULL, for all. */
+HS_SIMD static void
+find_by_hash(HsGroups *groups, HsVector *registers, const HsLane *lanes, int count, HsGroup **found)
+{
+	const HsStage *stage = groups->stage;
+	bool words = true;
+	Keys keys;
+
+	if (groups->key_space == NULL)
+		groups->key_space = HS_NEW(&groups->worker->scratch, HsWord, stage->nkeys * HS_BATCH);
+	gather_keys(stage, registers, lanes, count, groups->key_space, &keys);
+	make_room(groups, count);
+	for (int k = 0; k < stage->nkeys; k++)
+		words &= stage->keys[k].kind == HS_WORD;
+	if (words && stage->nkeys == 1)
+		look_up(groups, &keys, 1, true, registers, lanes, count, found);
+	else if (words)
+		look_up(groups, &keys, stage->nkeys, true, registers, lanes, count, found);
+	else
+		look_up(groups, &keys, stage->nkeys, false, registers, lanes, count, found);
+}
+
+/* The map's size for these bounds, with a place for NULL; anything past the limit if too large. */
+static int64_t
+map_size(const HsGroupMap *map, int nkeys)
+{
+	int64_t size = 1;
+
+	for (int k = 0; k < nkeys && size <= MAX_MAP_SIZE; k++)
+		size *= (int64_t) HS_MIN((uint64_t) map->keys[k].max - map->keys[k].min, MAX_MAP_SIZE) + 2;
+	return size;
+}
+
+/* Makes the map cover the batch's keys, if that is possible and worth clearing it for. */
+static bool
+fit_map(HsGroups *groups, const HsVector *registers, int64_t sequence)
+{
+	const HsStage *stage = groups->stage;
+	HsGroupMap *map = &groups->map;
+	bool covers = map->valid;
+
+	for (int k = 0; k < stage->nkeys; k++)
+	{
+		const HsVector *key = &registers[stage->outputs[k]];
+
+		if (stage->keys[k].kind != HS_WORD && key->form != HS_CODED)
+			return false;
+		covers &= key->min >= map->keys[k].min && key->max <= map->keys[k].max;
+		if (key->form == HS_CODED)
+			covers &= key->dictionary == map->keys[k].dictionary && sequence == map->sequence;
+	}
+	if (covers)
+		return true;
+
+	/* Segments of one column differ a little in their bounds, so leave a margin. */
+	for (int k = 0; k < stage->nkeys; k++)
+	{
+		const HsVector *key = &registers[stage->outputs[k]];
+		HsWord margin =
+			key->form == HS_CODED ? 0 : (HsWord) (((uint64_t) key->max - key->min) / 64);
+
+		map->keys[k].min = key->min < INT64_MIN + margin ? INT64_MIN : key->min - margin;
+		map->keys[k].max = key->max > INT64_MAX - margin ? INT64_MAX : key->max + margin;
+		map->keys[k].dictionary = key->dictionary;
+	}
+
+	int64_t size = map_size(map, stage->nkeys);
+
+	map->valid = size <= HS_MIN(MAX_MAP_SIZE, map->credit);
+	if (!map->valid)
+		return false;
+	if (size > map->capacity)
+	{
+		map->capacity = 2 * size;
+		map->groups = HS_NEW(&groups->worker->scratch, HsGroup *, map->capacity);
+	}
+	memset(map->groups, 0, size * sizeof(HsGroup *));
+	map->credit -= size;
+	map->sequence = sequence;
+	return true;
+}
+
+HS_SIMD static void
+find_by_map(HsGroups *groups, HsVector *registers, int count, HsGroup **restrict found)
+{
+	const HsGroupMap *map = &groups->map;
+	HsGroup **mapped = map->groups;
+	uint32_t places[HS_BATCH];
+	uint8_t missing[HS_BATCH];
+	HsLane lanes[HS_BATCH + HS_LANE_SLACK];
+
+	memset(places, 0, count * sizeof(uint32_t));
+	for (int k = 0; k < groups->stage->nkeys; k++)
+	{
+		HsVector *key = &registers[groups->stage->outputs[k]];
+		const HsWord *words = key->form == HS_CODED ? key->words : hs_vector_words(key, count);
+		const uint8_t *nulls = key->nulls;
+		uint32_t min = map->keys[k].min;
+		uint32_t values = map->keys[k].max - map->keys[k].min + 2;
+
+		if (nulls == NULL)
+			for (int i = 0; i < count; i++)
+				places[i] = places[i] * values + ((uint32_t) words[i] - min + 1);
+		else
+			for (int i = 0; i < count; i++)
+				places[i] = places[i] * values + ((uint32_t) words[i] - min + 1) * !nulls[i];
+	}
+#pragma GCC unroll 4
+	for (int i = 0; i < count; i++)
+		found[i] = mapped[places[i]];
+	for (int i = 0; i < count; i++)
+		missing[i] = found[i] == NULL;
+
+	int nmissing = hs_mask_lanes(missing, count, lanes);
+	HsLane firsts[HS_BATCH];
+	HsGroup pending;
+	int nfirsts = 0;
+
+	if (nmissing == 0)
+		return;
+	for (int i = 0; i < nmissing; i++)
+	{
+		firsts[nfirsts] = lanes[i];
+		nfirsts += mapped[places[lanes[i]]] == NULL;
+		mapped[places[lanes[i]]] = &pending;
+	}
+	find_by_hash(groups, registers, firsts, nfirsts, found);
+	for (int i = 0; i < nfirsts; i++)
+		mapped[places[firsts[i]]] = found[firsts[i]];
+	for (int i = 0; i < nmissing; i++)
+		found[lanes[i]] = mapped[places[lanes[i]]];
+}
+
+void
+hs_groups_find(HsGroups *groups, HsVector *registers, int count, int64_t sequence, HsGroup **found)
+{
+	groups->map.credit += 8 * (int64_t) count;
+	if (fit_map(groups, registers, sequence))
+		find_by_map(groups, registers, count, found);
+	else
+		find_by_hash(groups, registers, NULL, count, found);
+}

@@ -1,0 +1,102 @@
+/*
+ * One thread's groups: finding the group of each row of a batch.
+ */
+#ifndef HS_ENGINE_GROUPS_H
+#define HS_ENGINE_GROUPS_H
+
+#include "engine/scalar.h"
+#include "engine/table.h"
+#include "engine/vector.h"
+
+#define HS_PARTITION_BITS 7
+#define HS_PARTITIONS (1 << HS_PARTITION_BITS)
+
+/* `words` holds the outputs, keys first; then null bits for the other outputs; then the states. */
+typedef struct HsGroup
+{
+	uint32_t hash;
+	uint32_t null_keys; /* a bit for each; a NULL key's word is 0 */
+	HsWord words[];
+} HsGroup;
+
+typedef struct HsGroupPage
+{
+	struct HsGroupPage *next;
+	int32_t count;
+	int32_t capacity;
+	char groups[];
+} HsGroupPage;
+
+/* Open addressing. A slot is a group's address under some bits of its hash, or 0. */
+typedef struct HsGroupIndex
+{
+	uint64_t *slots;
+	int bits;
+	int64_t count;
+	HsArena arena;
+} HsGroupIndex;
+
+/* Where keys have few possible values, their groups by array index. */
+typedef struct HsGroupMap
+{
+	HsGroup **groups;
+	int64_t capacity;
+	int64_t credit; /* rows seen, less what clearing it has cost */
+	bool valid;
+	int64_t sequence;
+	struct
+	{
+		HsWord min;
+		HsWord max;
+		const HsColumn *dictionary;
+	} keys[HS_MAX_KEYS];
+} HsGroupMap;
+
+/* A key can have more than one group here. They all fall in one partition, to be merged. */
+typedef struct HsGroups
+{
+	const HsStage *stage;
+	HsWorker *worker;
+	bool copy_strings;
+	int first_state; /* in a group's words */
+	size_t group_size;
+	const HsWord *initial_states;
+	int64_t count;
+	HsGroupPage *partitions[HS_PARTITIONS];
+	HsGroupIndex index;
+	HsGroupMap map;
+	HsWord *key_space;
+
+	/* A sample of the hashes of new groups, to notice when forgotten ones come back. */
+	uint64_t *sample;
+	int64_t sampled;
+	int64_t repeats;
+	bool remember_all;
+} HsGroups;
+
+extern void hs_groups_init(HsGroups *groups, HsWorker *worker, const HsRequest *request,
+						   const HsWord *initial_states, int nstates);
+extern void hs_groups_find(HsGroups *groups, HsVector *registers, int count, int64_t sequence,
+						   HsGroup **found);
+
+/* Makes the index empty, with room for that many groups. */
+extern void hs_group_index_reset(HsGroupIndex *index, int64_t capacity);
+
+/* Returns the group with the same keys if there is one; else enters this one, and returns it. */
+extern HsGroup *hs_group_index_enter(HsGroupIndex *index, const HsStage *stage, HsGroup *group);
+
+static inline HsGroup *
+hs_page_group(const HsGroups *groups, HsGroupPage *page, int number)
+{
+	return (HsGroup *) (page->groups + number * groups->group_size);
+}
+
+static inline bool
+hs_group_output_is_null(const HsStage *stage, const HsGroup *group, int output)
+{
+	if (output < stage->nkeys)
+		return group->null_keys >> output & 1;
+	return group->words[stage->noutputs + output / 64] >> output % 64 & 1;
+}
+
+#endif

@@ -1,0 +1,204 @@
+/*
+ * A run's memory: blocks charged to the host's budget, and arenas that carve them up.
+ *
+ * Touching fresh pages can cost more than the work done in them, so large blocks ask for huge pages
+ * and freed blocks are kept for the rest of the run.
+ */
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "engine/run_private.h"
+#include "engine/text.h"
+
+#define FIRST_BLOCK_SIZE ((size_t) 32 << 10)
+#define HUGE_PAGE_SIZE ((size_t) 2 << 20)
+#define ALIGN_UP(size, to) (((size) + (to) -1) & ~((size_t) (to) -1))
+
+struct HsBlock
+{
+	HsBlock *next_of_run;
+	HsBlock *next; /* in its arena, or among the spares */
+	size_t size;
+	size_t is_spare;
+	char data[];
+};
+
+static HsBlock *
+obtain_block(size_t size)
+{
+	if (size < HUGE_PAGE_SIZE)
+		return malloc(size);
+
+	/* Only an aligned range can be backed by huge pages. */
+	char *mapped = mmap(NULL, size + HUGE_PAGE_SIZE, PROT_READ | PROT_WRITE,
+						MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (mapped == MAP_FAILED)
+		return NULL;
+
+	size_t lead = -(uintptr_t) mapped % HUGE_PAGE_SIZE;
+
+	if (lead > 0)
+		munmap(mapped, lead);
+	munmap(mapped + lead + size, HUGE_PAGE_SIZE - lead);
+	madvise(mapped + lead, size, MADV_HUGEPAGE);
+	return (HsBlock *) (mapped + lead);
+}
+
+static void
+free_blocks(HsRun *run, bool spares_only)
+{
+	for (HsBlock **link = &run->blocks; *link != NULL;)
+	{
+		HsBlock *block = *link;
+		size_t size = block->size;
+
+		if (spares_only && !block->is_spare)
+		{
+			link = &block->next_of_run;
+			continue;
+		}
+		*link = block->next_of_run;
+		if (size < HUGE_PAGE_SIZE)
+			free(block);
+		else
+			munmap(block, size);
+		run->bytes -= (int64_t) size;
+		run->host->reserve(run->context, -(int64_t) size);
+	}
+	run->spare = NULL;
+}
+
+void
+hs_free_all_blocks(HsRun *run)
+{
+	free_blocks(run, false);
+}
+
+/* The caller holds the memory lock. */
+static HsBlock *
+find_block(HsRun *run, size_t size)
+{
+	HsBlock *block;
+
+	for (HsBlock **link = &run->spare; (block = *link) != NULL; link = &block->next)
+		if (block->size >= size && block->size <= 2 * size)
+		{
+			*link = block->next;
+			return block;
+		}
+
+	if (!run->host->reserve(run->context, (int64_t) size))
+	{
+		free_blocks(run, true);
+		if (!run->host->reserve(run->context, (int64_t) size))
+			return NULL;
+	}
+	block = obtain_block(size);
+	if (block == NULL)
+	{
+		run->host->reserve(run->context, -(int64_t) size);
+		return NULL;
+	}
+	*block = (HsBlock){.next_of_run = run->blocks, .size = size};
+	run->blocks = block;
+	run->bytes += (int64_t) size;
+	if (run->bytes > run->peak_bytes)
+		run->peak_bytes = run->bytes;
+	return block;
+}
+
+static void *
+alloc_in_new_block(HsArena *arena, size_t size)
+{
+	HsRun *run = arena->run;
+	size_t needed = sizeof(HsBlock) + size + HS_TEXT_SLACK;
+	size_t block_size = arena->blocks ? 4 * arena->blocks->size : FIRST_BLOCK_SIZE;
+
+	while (block_size < needed && block_size < HUGE_PAGE_SIZE)
+		block_size *= 2;
+	if (block_size >= HUGE_PAGE_SIZE)
+		block_size = ALIGN_UP(needed, HUGE_PAGE_SIZE);
+
+	pthread_mutex_lock(&run->memory_lock);
+	HsBlock *block = find_block(run, block_size);
+
+	if (block != NULL)
+		block->is_spare = false;
+	pthread_mutex_unlock(&run->memory_lock);
+	if (block == NULL)
+		hs_raise(run, HS_FAULT_MEMORY);
+
+	char *end = (char *) block + block->size - HS_TEXT_SLACK;
+
+	block->next = arena->blocks;
+	arena->blocks = block;
+	if (end - (block->data + size) >= arena->end - arena->next)
+	{
+		arena->next = block->data + size;
+		arena->end = end;
+	}
+	return block->data;
+}
+
+static inline void *
+alloc_aligned(HsArena *arena, size_t size, size_t alignment)
+{
+	size_t padding = -(uintptr_t) arena->next % alignment;
+
+	if (size + padding >= (size_t) (arena->end - arena->next))
+		return alloc_in_new_block(arena, size);
+	arena->next += padding + size;
+	return arena->next - size;
+}
+
+void *
+hs_alloc(HsArena *arena, size_t size)
+{
+	return alloc_aligned(arena, size, 16);
+}
+
+void *
+hs_alloc_zero(HsArena *arena, size_t size)
+{
+	return memset(hs_alloc(arena, size), 0, size);
+}
+
+HsWord
+hs_copy_text(HsArena *arena, HsWord text)
+{
+	uint32_t size = hs_text_size(text);
+	void *copy =
+		hs_text_is_short(text) ? alloc_aligned(arena, size, 1) : alloc_aligned(arena, size, 8);
+
+	hs_text_move(copy, text, size);
+	return hs_address_word(copy);
+}
+
+void
+hs_unalloc(HsArena *arena, void *latest, size_t size)
+{
+	if ((char *) latest + size == arena->next)
+		arena->next = latest;
+}
+
+void
+hs_arena_free(HsArena *arena)
+{
+	HsRun *run = arena->run;
+
+	if (arena->blocks == NULL)
+		return;
+	pthread_mutex_lock(&run->memory_lock);
+	while (arena->blocks != NULL)
+	{
+		HsBlock *block = arena->blocks;
+
+		arena->blocks = block->next;
+		block->is_spare = true;
+		block->next = run->spare;
+		run->spare = block;
+	}
+	pthread_mutex_unlock(&run->memory_lock);
+	*arena = (HsArena){.run = run};
+}
