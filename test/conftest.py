@@ -68,8 +68,8 @@ def new_cluster():
     """Starts servers of the test's own, with the extension created in database postgres."""
     with contextlib.ExitStack() as stack:
 
-        def start(settings=None, create_extension=True):
-            started = stack.enter_context(Cluster(settings))
+        def start(settings=None, create_extension=True, environment=None):
+            started = stack.enter_context(Cluster(settings, environment=environment))
             if create_extension:
                 with started.connect() as connection:
                     connection.execute("CREATE EXTENSION hybrid_sched")

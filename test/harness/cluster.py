@@ -20,10 +20,11 @@ for _name in [name for name in os.environ if name.startswith("PG") and name != "
     del os.environ[_name]
 
 
-def sandbox(*arguments: str | Path) -> str:
+def sandbox(*arguments: str | Path, environment: Mapping[str, str] | None = None) -> str:
     """Runs scripts/sandbox and returns what it printed."""
     command = [CHECKOUT / "scripts/sandbox", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True)
+    variables = {**os.environ, **(environment or {})}
+    done = subprocess.run(command, capture_output=True, text=True, env=variables)
     if done.returncode:
         raise RuntimeError(f"sandbox {arguments[0]} failed:\n{done.stdout}{done.stderr}")
     return done.stdout.strip()
@@ -48,7 +49,13 @@ def wait_until(condition: Callable[[], T], seconds: float = 60) -> T:
 class Cluster:
     """A server with the extension preloaded. Its files are removed on close unless `keep_in`."""
 
-    def __init__(self, settings: Mapping[str, object] | None = None, keep_in: Path | None = None):
+    def __init__(
+        self,
+        settings: Mapping[str, object] | None = None,
+        keep_in: Path | None = None,
+        environment: Mapping[str, str] | None = None,
+    ):
+        self.environment = dict(environment or {})
         self.settings = dict(settings or {})
         self.kept = keep_in is not None
         self.directory = (keep_in or Path(tempfile.mkdtemp(prefix="hs-"))).resolve()
@@ -68,7 +75,8 @@ class Cluster:
     def start(self, settings: Mapping[str, object] | None = None) -> None:
         bindir()
         self.settings.update(settings or {})
-        sandbox("start", self.directory, *(f"{k}={v}" for k, v in self.settings.items()))
+        assignments = (f"{name}={value}" for name, value in self.settings.items())
+        sandbox("start", self.directory, *assignments, environment=self.environment)
         self.running = True
 
     def stop(self, mode: str = "fast") -> None:
