@@ -61,12 +61,19 @@ class ExpressionWriter:
         columns = [each for each in scope if each.family == family]
         templates = self.allowed(grammar.EXPRESSIONS.get(family, []) * 3 + grammar.ANY_FAMILY)
         if templates and depth > 0 and (not columns or self.chance(0.5)):
-            return self.derived(self.rng.choice(templates), scope, family, depth)
+            return self.derived(self.template(templates, scope), scope, family, depth)
         return self.rng.choice(columns) if columns else self.constant(scope, family)
 
     def condition(self, scope: Scope, depth: int = 2) -> str:
         templates = self.allowed(grammar.EXPRESSIONS["bool"]) if depth > 0 else [grammar.SIMPLE]
-        return self.derived(self.rng.choice(templates), scope, "bool", max(depth, 1)).sql
+        return self.derived(self.template(templates, scope), scope, "bool", max(depth, 1)).sql
+
+    def template(self, templates: list[str], scope: Scope) -> str:
+        """Prefers one whose operands can be columns, since the planner folds constants away."""
+        families = {"T", "bool", *(each.family for each in scope)}
+        candidates = self.rng.choices(templates, k=3)
+        usable = (c for c in candidates if set(re.findall(r"\{(\w+)\}", c)) <= families)
+        return next(usable, candidates[0])
 
     def derived(self, template: str, scope: Scope, family: str, depth: int) -> Expression:
         any_family = family if template in grammar.ANY_FAMILY else self.rng.choice(scope).family

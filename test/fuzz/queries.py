@@ -178,7 +178,12 @@ class QueryWriter(ExpressionWriter):
             source = self.join(source, depth)
         fallible = self.fallible
         conditions = [
-            self.condition(source.columns) for _ in range(self.rng.choice([0, 0, 1, 1, 1, 2]))
+            self.condition(source.columns) for _ in range(self.rng.choice([0, 0, 0, 1, 1, 1, 1, 2]))
+        ]
+        # Many random conditions hold for no row, and an empty result shows little.
+        conditions = [
+            f"({each} OR {self.condition(source.columns, 0)})" if self.chance(0.4) else each
+            for each in conditions
         ]
         if self.chance(0.15):
             conditions.append(self.subquery_condition(source))

@@ -25,7 +25,8 @@ class Finding:
 
 
 def is_data_error(outcome: Outcome) -> bool:
-    return outcome.error is not None and str(outcome.error[0]).startswith("22")
+    sqlstate, message = outcome.error or ("", "")
+    return str(sqlstate).startswith("22") or str(message).startswith("cannot convert")
 
 
 class Fuzzer:
