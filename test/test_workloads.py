@@ -6,7 +6,6 @@ from bench.queries import app, operators, tpch
 from bench.queries.engines import load
 from harness import Session
 
-
 WORKLOADS = [tpch.workload(0.01, seed=1), operators.workload(5000), app.workload()]
 CASES = [
     pytest.param(w, q, id=f"{w.name}-{q.name}", marks=[pytest.mark.long] * (w.name == "app"))
