@@ -4,6 +4,18 @@
 #ifndef HS_COMPAT_H
 #define HS_COMPAT_H
 
+#include "optimizer/pathnode.h"
+#include "pgstat.h"
+#include "utils/lsyscache.h"
+#include "utils/pg_locale.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #endif
@@ -13,5 +25,79 @@
 #else
 #include "utils/queryjumble.h"
 #endif
+
+#if PG_VERSION_NUM >= 170000
+#define HS_F_PG_COLUMN_TOAST_CHUNK_ID F_PG_COLUMN_TOAST_CHUNK_ID
+#else
+#define HS_F_PG_COLUMN_TOAST_CHUNK_ID InvalidOid
+#endif
+
+/* With old_snapshot_threshold, a scan must notice pages that were pruned too early. */
+static inline bool
+hs_snapshots_can_expire(void)
+{
+#if PG_VERSION_NUM >= 170000
+	return false;
+#else
+	return OldSnapshotThresholdActive();
+#endif
+}
+
+/* The join of all a query level's relations, or NULL if it has none. */
+static inline RelOptInfo *
+hs_top_relation(PlannerInfo *root)
+{
+	int only;
+
+	if (bms_get_singleton_member(root->all_baserels, &only))
+		return find_base_rel(root, only);
+#if PG_VERSION_NUM >= 160000
+	return find_join_rel(root, root->all_query_rels);
+#else
+	return find_join_rel(root, root->all_baserels);
+#endif
+}
+
+static inline List *
+hs_group_clauses(PlannerInfo *root)
+{
+#if PG_VERSION_NUM >= 160000
+	if (root->processed_groupClause != NIL)
+		return root->processed_groupClause;
+#endif
+	return root->parse->groupClause;
+}
+
+static inline Oid
+hs_pathkey_operator(const PathKey *key, Oid type)
+{
+#if PG_VERSION_NUM >= 180000
+	return get_opfamily_member_for_cmptype(key->pk_opfamily, type, type, key->pk_cmptype);
+#else
+	return get_opfamily_member(key->pk_opfamily, type, type, (int16) key->pk_strategy);
+#endif
+}
+
+static inline bool
+hs_collation_is_c(Oid collation)
+{
+#if PG_VERSION_NUM >= 180000
+	return pg_newlocale_from_collation(collation)->collate_is_c;
+#else
+	return lc_collate_is_c(collation);
+#endif
+}
+
+/* The server's own macro counts one at a time. */
+static inline void
+hs_count_tuples_returned(Relation relation, int64 count)
+{
+	if (pgstat_should_count_relation(relation))
+#if PG_VERSION_NUM >= 160000
+		relation->pgstat_info->counts.tuples_returned += count;
+#else
+		relation->pgstat_info->t_counts.t_tuples_returned += count;
+#endif
+}
 
 #endif

@@ -6,8 +6,10 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
+#include "executor/node.h"
 #include "monitor/resources.h"
 #include "monitor/scheduler.h"
+#include "planner/planner.h"
 #include "settings.h"
 
 PG_MODULE_MAGIC;
@@ -24,4 +26,6 @@ _PG_init(void)
 	hs_settings_init();
 	hs_resources_init();
 	hs_monitor_init();
+	hs_node_init();
+	hs_planner_init();
 }

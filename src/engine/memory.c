@@ -73,9 +73,25 @@ void
 hs_free_all_blocks(HsRun *run)
 {
 	free_blocks(run, false);
+	run->host->reserve(run->context, -run->bytes);
 }
 
-/* The caller holds the memory lock. */
+/* The callers of these two hold the memory lock. */
+static bool
+reserve(HsRun *run, int64_t bytes)
+{
+	if (!run->host->reserve(run->context, bytes))
+	{
+		free_blocks(run, true);
+		if (!run->host->reserve(run->context, bytes))
+			return false;
+	}
+	run->bytes += bytes;
+	if (run->bytes > run->peak_bytes)
+		run->peak_bytes = run->bytes;
+	return true;
+}
+
 static HsBlock *
 find_block(HsRun *run, size_t size)
 {
@@ -88,24 +104,27 @@ find_block(HsRun *run, size_t size)
 			return block;
 		}
 
-	if (!run->host->reserve(run->context, (int64_t) size))
-	{
-		free_blocks(run, true);
-		if (!run->host->reserve(run->context, (int64_t) size))
-			return NULL;
-	}
+	if (!reserve(run, (int64_t) size))
+		return NULL;
 	block = obtain_block(size);
 	if (block == NULL)
 	{
-		run->host->reserve(run->context, -(int64_t) size);
+		reserve(run, -(int64_t) size);
 		return NULL;
 	}
 	*block = (HsBlock){.next_of_run = run->blocks, .size = size};
-	run->blocks = block;
-	run->bytes += (int64_t) size;
-	if (run->bytes > run->peak_bytes)
-		run->peak_bytes = run->bytes;
-	return block;
+	return run->blocks = block;
+}
+
+bool
+hs_run_reserve(HsRun *run, int64_t bytes)
+{
+	pthread_mutex_lock(&run->memory_lock);
+
+	bool granted = reserve(run, bytes);
+
+	pthread_mutex_unlock(&run->memory_lock);
+	return granted;
 }
 
 static void *

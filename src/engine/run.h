@@ -50,6 +50,8 @@ extern void hs_run_destroy(HsRun *run);
 extern int hs_run_threads(const HsRun *run);
 extern HsWorker *hs_run_worker(HsRun *run, int number);
 extern void hs_run_free_scratch(HsRun *run);
+/* Charges memory that the run does not own to its budget, or returns it if negative. */
+extern bool hs_run_reserve(HsRun *run, int64_t bytes);
 extern int64_t hs_run_peak_bytes(const HsRun *run);
 
 /* Calls body(arg) on the leader and returns its fault, if any. The run can go on afterwards. */

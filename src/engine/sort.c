@@ -13,8 +13,9 @@
 #define BUCKETS (1 << RADIX_BITS)
 #define INSERTION_ROWS 20
 #define TASK_ROWS 32768
-#define TEXT_BYTES 7 /* a digit's last byte says how many of these there are, or that more follow  \
-					  */
+#define TEXT_BYTES                                                                                 \
+	7 /* a digit's last byte says how many of these there are, or that more follow                 \
+	   */
 
 typedef struct __attribute__((packed, aligned(4))) Entry
 {

@@ -12,6 +12,7 @@ typedef struct HsMorsel
 	HsSegment segment; /* hs_feed() numbers it */
 	HsArena arena;     /* freed once the morsel is consumed */
 	void *state;       /* the source's own */
+	bool prepared;     /* for a source that wraps another: has the inner one done its part? */
 } HsMorsel;
 
 typedef struct HsSource HsSource;

@@ -66,10 +66,11 @@ typedef enum HsFault
 #define HS_WORD_OPS(X)                                                                             \
 	X(ADD, 2)                                                                                      \
 	X(SUB, 2)                                                                                      \
-	X(MUL, 2) X(DIV, 2) X(MOD, 2) X(CHECK, 1) X(LOW_ADD, 2) X(LOW_SUB, 2) X(LOW_MUL, 2)            \
-		X(HIGH_ADD, 4) X(HIGH_SUB, 4) X(HIGH_MUL, 4) X(EQ, 2) X(NE, 2) X(LT, 2) X(LE, 2) X(XOR, 2) \
-			X(IN, 1) X(FLOAT_ADD, 2) X(FLOAT_SUB, 2) X(FLOAT_MUL, 2) X(FLOAT_DIV, 2)               \
-				X(TO_FLOAT, 1) X(TO_SINGLE, 1) X(FLOAT_ORDER, 1) X(FLOAT_KEY, 1)
+	X(MUL, 2)                                                                                      \
+	X(DIV, 2) X(MOD, 2) X(CHECK, 1) X(LOW_ADD, 2) X(LOW_SUB, 2) X(LOW_MUL, 2) X(HIGH_ADD, 4)       \
+		X(HIGH_SUB, 4) X(HIGH_MUL, 4) X(EQ, 2) X(NE, 2) X(LT, 2) X(LE, 2) X(XOR, 2) X(IN, 1)       \
+			X(FLOAT_ADD, 2) X(FLOAT_SUB, 2) X(FLOAT_MUL, 2) X(FLOAT_DIV, 2) X(TO_FLOAT, 1)         \
+				X(TO_SINGLE, 1) X(FLOAT_ORDER, 1) X(FLOAT_KEY, 1)
 #define HS_TEXT_OPS(X) X(TEXT_EQ, 2) X(TEXT_COMPARE, 2) X(TEXT_IN, 1) X(LIKE, 2)
 
 typedef enum HsOp

@@ -1,0 +1,85 @@
+/*
+ * From PostgreSQL's expressions to a stage's nodes.
+ *
+ * An expression that the engine cannot compute is *borrowed*: PostgreSQL evaluates it beforehand,
+ * as one more column of the source. Compiling only lists those that it wants; the caller provides
+ * them, and compiles again.
+ */
+#ifndef HS_COMPILER_COMPILER_H
+#define HS_COMPILER_COMPILER_H
+
+#include "nodes/execnodes.h"
+
+#include "compiler/builder.h"
+#include "compiler/types.h"
+#include "storage/format.h"
+
+/* The word is NULL just when the high one is. A part that the format lacks is not read. */
+typedef struct HsValue
+{
+	HsFormat format;
+	HsNode parts[HS_PARTS];
+} HsValue;
+
+typedef struct HsBinding
+{
+	Expr *expr; /* a Var, or something borrowed */
+	HsValue value;
+} HsBinding;
+
+/* How much to dare. After an overflow, the query is compiled again one step down. */
+typedef enum HsCaution
+{
+	HS_NARROW_DECIMALS,
+	HS_WIDE_DECIMALS,
+	HS_BORROW_EVERYTHING
+} HsCaution;
+
+typedef struct HsCompiler
+{
+	HsBuilder code;
+	ExprContext *context; /* for parameters and stable functions */
+	HsCaution caution;
+	bool dared; /* it has made an operation that more caution would change */
+	List *bindings;
+	List *wanted; /* expressions to borrow */
+
+	HsNode guard; /* where stock would evaluate the expression at hand; HS_NO_NODE for everywhere */
+	bool lazy;    /* stock promises not to evaluate it elsewhere */
+} HsCompiler;
+
+/* The value is a placeholder if this adds to compiler->wanted. */
+extern HsValue hs_compile(HsCompiler *compiler, Expr *expr);
+
+extern const HsValue *hs_find_binding(const HsCompiler *compiler, const Expr *expr);
+extern void hs_bind(HsCompiler *compiler, Expr *expr, HsValue value);
+extern Datum hs_evaluate(ExprContext *context, Expr *expr, bool *is_null);
+
+/* Can it be evaluated on any row, even one hidden from the user, with no error and no leak? */
+extern bool hs_is_harmless(Expr *expr);
+
+/* Makes a decimal at least as fine and as wide as another. It may become wider than the other. */
+extern void hs_match_format(HsCompiler *compiler, HsValue *value, HsFormat other);
+
+/* Brings two values to one format. Returns false if there is none. */
+extern bool hs_unify(HsCompiler *compiler, HsValue *a, HsValue *b);
+
+/* Nodes whose words are equal, and ordered, as the values are; the most significant first. */
+extern int hs_key_nodes(HsBuilder *code, HsValue value, HsNode *nodes);
+
+/* The value where the condition is true, and NULL elsewhere. */
+extern HsValue hs_only_where(HsBuilder *code, HsNode condition, HsValue value);
+
+static inline HsValue
+hs_word_value(HsNode node)
+{
+	return (HsValue){{.class = HS_CLASS_INTEGER, .length = sizeof(HsWord)}, {node}};
+}
+
+static inline HsNode
+hs_word(HsValue value)
+{
+	return value.parts[HS_PART_WORD];
+}
+
+#endif

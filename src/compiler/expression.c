@@ -1,0 +1,322 @@
+/*
+ * Compiles an expression: constants, the choice between computing and borrowing, and dispatch.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type_d.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "utils/datum.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "compiler/native.h"
+#include "storage/decimal.h"
+
+const HsValue *
+hs_find_binding(const HsCompiler *compiler, const Expr *expr)
+{
+	ListCell *cell;
+
+	foreach(cell, compiler->bindings)
+	{
+		HsBinding *binding = lfirst(cell);
+		const Var *a = (const Var *) expr;
+		const Var *b = (const Var *) binding->expr;
+
+		if (IsA(a, Var) && IsA(b, Var) ? a->varno == b->varno && a->varattno == b->varattno
+									   : equal(a, b))
+			return &binding->value;
+	}
+	return NULL;
+}
+
+void
+hs_bind(HsCompiler *compiler, Expr *expr, HsValue value)
+{
+	HsBinding *binding = palloc(sizeof(HsBinding));
+
+	*binding = (HsBinding){expr, value};
+	compiler->bindings = lappend(compiler->bindings, binding);
+}
+
+Datum
+hs_evaluate(ExprContext *context, Expr *expr, bool *is_null)
+{
+	if (!IsA(expr, Const))
+		return ExecEvalExpr(ExecInitExpr(expr, NULL), context, is_null);
+	*is_null = ((Const *) expr)->constisnull;
+	return ((Const *) expr)->constvalue;
+}
+
+bool
+hs_is_row_independent(Expr *expr)
+{
+	return !contain_var_clause((Node *) expr);
+}
+
+bool
+hs_constant_datum(HsCompiler *compiler, Expr *expr, Datum *datum, bool *is_null)
+{
+	bool is_given =
+		IsA(expr, Const) || (IsA(expr, Param) && ((Param *) expr)->paramkind == PARAM_EXTERN);
+
+	if (!hs_is_row_independent(expr) || (compiler->lazy && !is_given && !hs_is_harmless(expr)))
+		return false;
+	*datum = hs_evaluate(compiler->context, expr, is_null);
+	return true;
+}
+
+static HsValue
+null_value(HsBuilder *code, HsFormat format)
+{
+	HsNode null = hs_emit_null(code, HS_WORD);
+
+	format.display = (int16) Max(format.display, 0);
+	return (HsValue){format, {hs_emit_null(code, hs_format_kind(format)), null, null}};
+}
+
+HsValue
+hs_constant(HsCompiler *compiler, Oid type, Datum datum, bool is_null)
+{
+	HsBuilder *code = &compiler->code;
+	HsArena *arena = &hs_run_worker(code->run, 0)->results;
+	HsValue value = {.format = hs_format_guess(type, -1)};
+	HsEncoder encoder;
+
+	if (is_null)
+		return null_value(code, value.format);
+
+	const char *stored = hs_store_datum(arena, value.format, datum);
+
+	if (value.format.class == HS_CLASS_DECIMAL)
+		value.format = hs_decimal_format(stored);
+	hs_encoder_begin(&encoder, value.format, arena, 1);
+	hs_encoder_add(&encoder, &stored, 1, false);
+	value.parts[HS_PART_WORD] = (hs_format_kind(value.format) == HS_TEXT
+									 ? hs_emit_text
+									 : hs_emit_word)(code, *encoder.words[HS_PART_WORD]);
+	if (value.format.wide)
+		value.parts[HS_PART_HIGH] = hs_emit_word(code, *encoder.words[HS_PART_HIGH]);
+	return value;
+}
+
+HsNode
+hs_emit_guarded(HsCompiler *compiler, HsInstruction instruction)
+{
+	HsBuilder *code = &compiler->code;
+	HsNode plain = hs_emit(code, instruction);
+
+	if (compiler->guard == HS_NO_NODE || hs_node(code, plain)->op <= HS_OP_NULL)
+		return plain;
+	instruction.args[0] =
+		HS_EMIT(code, IF, compiler->guard, instruction.args[0], hs_emit_null(code, HS_WORD));
+	return hs_emit(code, instruction);
+}
+
+/* These are not marked leakproof, but raise no error for any value that a table can hold. */
+static bool
+may_fail(Oid function, void *context)
+{
+	switch (function)
+	{
+		case F_LOWER_TEXT:
+		case F_UPPER_TEXT:
+		case F_LENGTH_TEXT:
+		case F_TEXT_BPCHAR:
+		case F_JSONB_OBJECT_FIELD:
+		case F_JSONB_OBJECT_FIELD_TEXT:
+		case F_JSONB_EXTRACT_PATH:
+		case F_JSONB_EXTRACT_PATH_TEXT:
+		case F_JSONB_EXISTS:
+		case F_NUMERIC_EQ:
+		case F_NUMERIC_NE:
+		case F_NUMERIC_LT:
+		case F_NUMERIC_LE:
+		case F_NUMERIC_GT:
+		case F_NUMERIC_GE:
+		case F_ENUM_LT:
+		case F_ENUM_LE:
+		case F_ENUM_GT:
+		case F_ENUM_GE:
+		case F_ENUM_EQ:
+		case F_ENUM_NE:
+		case F_NOW:
+			return false;
+		default:
+			return !get_func_leakproof(function);
+	}
+}
+
+static bool
+can_do_harm(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	switch (nodeTag(node))
+	{
+		case T_Param:
+			return ((Param *) node)->paramkind != PARAM_EXTERN; /* it would run a subquery */
+		case T_FuncExpr:
+		case T_OpExpr:
+		case T_DistinctExpr:
+		case T_NullIfExpr:
+		case T_ScalarArrayOpExpr:
+			if (check_functions_in_node(node, may_fail, NULL))
+				return true;
+			break;
+		case T_Var:
+		case T_Const:
+		case T_List:
+		case T_BoolExpr:
+		case T_RelabelType:
+		case T_NullTest:
+		case T_BooleanTest:
+		case T_CaseExpr:
+		case T_CaseTestExpr:
+		case T_CoalesceExpr:
+		case T_SQLValueFunction:
+			break;
+		default:
+			return true;
+	}
+	return expression_tree_walker(node, can_do_harm, NULL);
+}
+
+bool
+hs_is_harmless(Expr *expr)
+{
+	return !can_do_harm((Node *) expr, NULL);
+}
+
+static bool
+compile_operator(HsCompiler *compiler, OpExpr *expr, HsValue *result)
+{
+	HsComparison comparison = hs_classify_operator(expr->opno, expr->inputcollid);
+
+	if (comparison.relation != HS_NO_RELATION)
+		return hs_compile_comparison(compiler, expr, comparison, result);
+	if (!hs_is_builtin(expr->opno))
+		return false;
+	set_opfuncid(expr);
+	switch (expr->opfuncid)
+	{
+		case F_TEXTLIKE:
+		case F_BPCHARLIKE:
+			return hs_compile_like(compiler, expr->args, expr->inputcollid, false, result);
+		case F_TEXTNLIKE:
+		case F_BPCHARNLIKE:
+			return hs_compile_like(compiler, expr->args, expr->inputcollid, true, result);
+		default:
+			return hs_compile_arithmetic(compiler, expr, result);
+	}
+}
+
+static bool
+compile_null_test(HsCompiler *compiler, NullTest *test, HsValue *result)
+{
+	if (test->argisrow || !hs_compile_part(compiler, test->arg, result))
+		return false;
+
+	HsNode is_null = HS_EMIT(&compiler->code, IS_NULL, hs_word(*result));
+
+	*result = hs_word_value(test->nulltesttype == IS_NULL ? is_null
+														  : hs_emit_not(&compiler->code, is_null));
+	return true;
+}
+
+static bool
+compile_natively(HsCompiler *compiler, Expr *expr, HsValue *result)
+{
+	switch (nodeTag(expr))
+	{
+		case T_RelabelType:
+			return hs_compile_part(compiler, ((RelabelType *) expr)->arg, result);
+		case T_OpExpr:
+			return compile_operator(compiler, (OpExpr *) expr, result);
+		case T_FuncExpr:
+			return hs_compile_numeric_function(compiler, (FuncExpr *) expr, result);
+		case T_ScalarArrayOpExpr:
+			return hs_compile_membership(compiler, (ScalarArrayOpExpr *) expr, result);
+		case T_DistinctExpr:
+			return hs_compile_distinct(compiler, (DistinctExpr *) expr, result);
+		case T_BoolExpr:
+			return hs_compile_logic(compiler, (BoolExpr *) expr, result);
+		case T_CaseExpr:
+			return hs_compile_case(compiler, (CaseExpr *) expr, result);
+		case T_CoalesceExpr:
+			return hs_compile_coalesce(compiler, (CoalesceExpr *) expr, result);
+		case T_NullIfExpr:
+			return hs_compile_null_if(compiler, (NullIfExpr *) expr, result);
+		case T_BooleanTest:
+			return hs_compile_boolean_test(compiler, (BooleanTest *) expr, result);
+		case T_NullTest:
+			return compile_null_test(compiler, (NullTest *) expr, result);
+		default:
+			return false;
+	}
+}
+
+bool
+hs_compile_part(HsCompiler *compiler, Expr *expr, HsValue *result)
+{
+	const HsValue *bound = hs_find_binding(compiler, expr);
+	int nwanted = list_length(compiler->wanted);
+	HsNode guard = compiler->guard;
+	bool lazy = compiler->lazy;
+	Datum datum;
+	bool is_null;
+
+	check_stack_depth();
+	if (bound)
+	{
+		*result = *bound;
+		return true;
+	}
+	if (IsA(expr, Var))
+		elog(ERROR, "column %d of table %d is not available to the stage", ((Var *) expr)->varattno,
+			 ((Var *) expr)->varno);
+	if (hs_is_row_independent(expr))
+	{
+		if (!hs_constant_datum(compiler, expr, &datum, &is_null))
+			return false;
+		*result = hs_constant(compiler, exprType((Node *) expr), datum, is_null);
+		return true;
+	}
+
+	bool compiled =
+		compiler->caution < HS_BORROW_EVERYTHING && compile_natively(compiler, expr, result);
+
+	compiler->guard = guard;
+	compiler->lazy = lazy;
+	if (compiled)
+		return true;
+
+	/* Where stock may skip it, it is borrowed only as part of whatever decides that. */
+	compiler->wanted = list_truncate(compiler->wanted, nwanted);
+	if ((guard != HS_NO_NODE && !hs_is_harmless(expr)) || get_typlen(exprType((Node *) expr)) < -1)
+		return false;
+	compiler->wanted = list_append_unique(compiler->wanted, expr);
+
+	/* A stand-in that no constant folding sees through. */
+	*result = null_value(&compiler->code,
+						 hs_format_guess(exprType((Node *) expr), exprTypmod((Node *) expr)));
+	result->parts[HS_PART_WORD] = hs_emit_load(&compiler->code, 0, PG_INT16_MAX + nwanted,
+											   hs_format_kind(result->format), HS_ROW_NODE);
+	return true;
+}
+
+HsValue
+hs_compile(HsCompiler *compiler, Expr *expr)
+{
+	HsValue value;
+
+	compiler->guard = HS_NO_NODE;
+	compiler->lazy = false;
+	if (!hs_compile_part(compiler, expr, &value))
+		hs_raise(compiler->code.run, HS_FAULT_UNSUPPORTED);
+	return value;
+}

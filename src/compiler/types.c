@@ -1,0 +1,127 @@
+/*
+ * Classifies comparison operators by their types and collation.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_database.h"
+#include "catalog/pg_type_d.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "compiler/types.h"
+
+/* Before this, distributions patched in versions of their own. */
+#define C_UTF8_IS_RELIABLE (__GLIBC__ * 100 + __GLIBC_MINOR__ >= 235)
+
+bool
+hs_is_integer_type(Oid type)
+{
+	return type == INT2OID || type == INT4OID || type == INT8OID;
+}
+
+/* Types of one family are held alike. */
+static Oid
+family_of(Oid type)
+{
+	return hs_is_integer_type(type) ? INT8OID : type == FLOAT4OID ? FLOAT8OID : type;
+}
+
+/* The C library's locale that a collation sorts by, or NULL if it has another provider. */
+static const char *
+libc_locale(Oid collation)
+{
+	bool is_default = collation == DEFAULT_COLLATION_OID;
+	int cache = is_default ? DATABASEOID : COLLOID;
+	HeapTuple tuple =
+		SearchSysCache1(cache, ObjectIdGetDatum(is_default ? MyDatabaseId : collation));
+	const char *locale = NULL;
+	bool is_null;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for collation %u", collation);
+	if (DatumGetChar(SysCacheGetAttr(cache, tuple,
+									 is_default ? Anum_pg_database_datlocprovider
+												: Anum_pg_collation_collprovider,
+									 &is_null)) == COLLPROVIDER_LIBC)
+		locale = TextDatumGetCString(SysCacheGetAttr(
+			cache, tuple, is_default ? Anum_pg_database_datcollate : Anum_pg_collation_collcollate,
+			&is_null));
+	ReleaseSysCache(tuple);
+	return locale;
+}
+
+/* C.UTF-8 orders by code point, and so by bytes, though the server does not take it for "C". */
+static bool
+orders_by_bytes(Oid collation)
+{
+	if (hs_collation_is_c(collation))
+		return true;
+
+	const char *locale = C_UTF8_IS_RELIABLE ? libc_locale(collation) : NULL;
+
+	return locale &&
+		   (pg_strcasecmp(locale, "C.UTF-8") == 0 || pg_strcasecmp(locale, "C.utf8") == 0);
+}
+
+HsComparison
+hs_classify_operator(Oid operator, Oid collation)
+{
+	static const char *const names[] = {[HS_LESS] = "<", "<=", "=", "<>", ">=", ">"};
+	HsComparison comparison = {0};
+	const char *name = hs_is_builtin(operator) ? get_opname(operator) : NULL;
+
+	for (int relation = HS_LESS; name && relation <= HS_GREATER; relation++)
+		if (strcmp(name, names[relation]) == 0)
+			comparison.relation = relation;
+	if (comparison.relation == HS_NO_RELATION)
+		return comparison;
+	op_input_types(operator, & comparison.left, &comparison.right);
+	if (family_of(comparison.left) != family_of(comparison.right))
+		return comparison;
+
+	switch (family_of(comparison.left))
+	{
+		case TEXTOID:
+		case BPCHAROID:
+			comparison.kind = comparison.left == BPCHAROID ? HS_PADDED : HS_TEXT;
+			comparison.native_equality =
+				OidIsValid(collation) && get_collation_isdeterministic(collation);
+			comparison.native_order = comparison.native_equality && orders_by_bytes(collation);
+			break;
+		case BYTEAOID:
+			comparison.kind = HS_TEXT;
+			comparison.native_equality = comparison.native_order = true;
+			break;
+		case BOOLOID:
+		case CHAROID:
+		case INT8OID:
+		case FLOAT8OID:
+		case NUMERICOID:
+		case DATEOID:
+		case TIMEOID:
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+		case UUIDOID:
+			comparison.native_equality = comparison.native_order = true;
+			break;
+		case OIDOID:
+		case ANYENUMOID:
+			comparison.native_equality = true;
+			break;
+		default:
+			break;
+	}
+	return comparison;
+}
+
+bool
+hs_is_native_equality(const OpExpr *equality)
+{
+	HsComparison comparison = hs_classify_operator(equality->opno, equality->inputcollid);
+
+	return comparison.relation == HS_EQUAL && comparison.native_equality;
+}

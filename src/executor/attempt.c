@@ -1,0 +1,213 @@
+/*
+ * The life of an attempt: its run and threads, where each stage goes, and trying again.
+ *
+ * A run's memory goes with the attempt's memory context, so an abort frees it. Its threads must
+ * stop sooner, before the stack that they point into unwinds: on an ERROR the guard stops them, and
+ * on a FATAL one, an exit callback.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "utils/memutils.h"
+
+#include "executor/attempt.h"
+#include "executor/lower.h"
+#include "gpu/client.h"
+#include "monitor/resources.h"
+
+/* Each new format is wider than the last, so few are ever needed. */
+#define MAX_TRIES 32
+
+/* A pass this small is over before a device could be asked. */
+#define MIN_DEVICE_ROWS 4096
+
+static dlist_head attempts = DLIST_STATIC_INIT(attempts);
+
+double
+hs_milliseconds_since(instr_time start)
+{
+	instr_time now;
+
+	INSTR_TIME_SET_CURRENT(now);
+	INSTR_TIME_SUBTRACT(now, start);
+	return INSTR_TIME_GET_MILLISEC(now);
+}
+
+static bool
+reserve(void *context, int64_t bytes)
+{
+	return hs_memory_reserve(bytes, ((HsAttempt *) context)->overdraw);
+}
+
+static void
+poll(void *context)
+{
+	HsAttempt *attempt = context;
+	double deadline = attempt->decision->deadline_ms;
+
+	CHECK_FOR_INTERRUPTS();
+	if (deadline > 0 && hs_milliseconds_since(attempt->started) > deadline)
+		hs_raise(attempt->run, HS_FAULT_DEADLINE);
+}
+
+static void
+guard(HsRun *run, void (*body)(void *), void *arg)
+{
+	PG_TRY();
+	{
+		body(arg);
+	}
+	PG_CATCH();
+	{
+		hs_run_halt(run);
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+}
+
+static const HsHost host = {reserve, poll, guard};
+
+static void
+stop_threads(HsAttempt *attempt)
+{
+	if (attempt->threads == 0)
+		return;
+	if (attempt->run)
+		hs_run_halt(attempt->run);
+	hs_threads_release(attempt->threads);
+	attempt->threads = 0;
+	dlist_delete(&attempt->link);
+}
+
+static void
+stop_all_threads(int code, Datum arg)
+{
+	while (!dlist_is_empty(&attempts))
+		stop_threads(dlist_head_element(HsAttempt, link, &attempts));
+}
+
+static void
+destroy_run(void *arg)
+{
+	HsAttempt *attempt = arg;
+
+	stop_threads(attempt);
+	if (attempt->run)
+		hs_run_destroy(attempt->run);
+	attempt->run = NULL;
+	attempt->memory = NULL;
+	attempt->table = NULL;
+}
+
+void
+hs_attempt_release(HsAttempt *attempt)
+{
+	if (attempt->memory)
+		MemoryContextDelete(attempt->memory);
+}
+
+void
+hs_attempt_charge(HsAttempt *attempt, int stage)
+{
+	double elapsed = hs_milliseconds_since(attempt->started);
+
+	attempt->stages[stage].milliseconds += elapsed - attempt->charged_ms;
+	attempt->charged_ms = elapsed;
+}
+
+HsTable *
+hs_attempt_pass(HsAttempt *attempt, int stage, const HsRequest *request, double rows)
+{
+	HsStageRecord *record = &attempt->stages[stage];
+	HsTable *result = NULL;
+
+	for (int input = 1; input < request->stage->ninputs; input++)
+		rows += (double) request->held[input]->rows;
+	if (!record->decided)
+	{
+		const HsWorkload *expected = &attempt->outline->workload.stages[stage];
+		double ratio = (rows + 1) / (expected->rows + 1);
+
+		record->workload = *expected;
+		record->workload.rows = rows;
+		record->workload.bytes *= ratio;
+		record->workload.work *= ratio;
+		record->decision = hs_decide_stage(attempt->decision, &record->workload);
+		record->decided = true;
+	}
+	else if (rows < MIN_DEVICE_ROWS && record->decision.reason != HS_REASON_FORCED)
+		return hs_cpu_run(attempt->run, request);
+
+	if (record->decision.algorithm == HS_CUDA)
+		result = hs_gpu_run(attempt->run, request);
+	if (record->decision.algorithm == HS_CUDA && result == NULL)
+	{
+		record->decision.algorithm = HS_CPU;
+		record->device_failed = true;
+	}
+	return result ? result : hs_cpu_run(attempt->run, request);
+}
+
+static void
+lower_plan(void *arg)
+{
+	hs_lower_plan(arg);
+}
+
+static HsFault
+try_once(HsAttempt *attempt)
+{
+	static bool exit_callback_set;
+	HsFault fault = HS_FAULT_MEMORY;
+
+	if (!exit_callback_set)
+		before_shmem_exit(stop_all_threads, 0);
+	exit_callback_set = true;
+
+	attempt->memory = AllocSetContextCreate(attempt->context->ecxt_per_query_memory,
+											"hybrid_sched attempt", ALLOCSET_DEFAULT_SIZES);
+	attempt->cleanup = (MemoryContextCallback){.func = destroy_run, .arg = attempt};
+	MemoryContextRegisterResetCallback(attempt->memory, &attempt->cleanup);
+	attempt->threads = hs_threads_acquire();
+	dlist_push_head(&attempts, &attempt->link);
+	attempt->run = hs_run_create(&host, attempt, attempt->threads);
+	attempt->dared = false;
+	if (attempt->run)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(attempt->memory);
+
+		fault = hs_try(attempt->run, lower_plan, attempt);
+		MemoryContextSwitchTo(caller);
+		attempt->peak_bytes = Max(attempt->peak_bytes, hs_run_peak_bytes(attempt->run));
+	}
+	stop_threads(attempt);
+	if (fault != HS_FAULT_NONE)
+		hs_attempt_release(attempt);
+	return fault;
+}
+
+HsFault
+hs_attempt_run(HsAttempt *attempt)
+{
+	size_t records_size = attempt->outline->workload.nstages * sizeof(HsStageRecord);
+	HsStageRecord *records = memcpy(palloc(records_size), attempt->stages, records_size);
+	HsScanCounts counts = attempt->counts;
+	HsFault fault = HS_FAULT_REFORMAT;
+
+	INSTR_TIME_SET_CURRENT(attempt->started);
+	for (int tries = 0; tries < MAX_TRIES; tries++)
+	{
+		/* Formats are learned once, so the tries that it takes are not the stages' cost. */
+		memcpy(attempt->stages, records, records_size);
+		attempt->counts = counts;
+		attempt->charged_ms = hs_milliseconds_since(attempt->started);
+		fault = try_once(attempt);
+		if (fault == HS_FAULT_OVERFLOW && attempt->dared)
+			attempt->caution = HS_WIDE_DECIMALS;
+		else if (fault != HS_FAULT_REFORMAT)
+			break;
+	}
+	pfree(records);
+	return fault;
+}

@@ -1,0 +1,73 @@
+/*
+ * An attempt to compute a node's result with its stages.
+ */
+#ifndef HS_EXECUTOR_ATTEMPT_H
+#define HS_EXECUTOR_ATTEMPT_H
+
+#include "lib/ilist.h"
+#include "portability/instr_time.h"
+
+#include "compiler/compiler.h"
+#include "engine/table.h"
+#include "executor/outline.h"
+
+typedef struct HsStageRecord
+{
+	bool decided;
+	bool device_failed;
+	HsDecision decision;
+	HsWorkload workload; /* at its real size */
+	double milliseconds;
+	int64 rows_in;
+	int64 rows_out;
+} HsStageRecord;
+
+/* Where a value is among the columns of a table. */
+typedef struct HsPlace
+{
+	HsFormat format;
+	int columns[HS_PARTS];
+} HsPlace;
+
+typedef struct HsAttempt
+{
+	/* Set by the caller. */
+	HsOutline *outline;
+	const HsDecision *decision;
+	ExprContext *context;
+	HsCaution caution;
+	bool overdraw; /* it is too late to give up for want of memory */
+	HsStageRecord *stages;
+	HsScanCounts counts;
+	List *borrowed_formats; /* what borrowed numerics turned out to need */
+
+	/* The result, good until hs_attempt_release(). */
+	const HsTable *table;
+	HsPlace *outputs;
+	int64 peak_bytes;
+
+	MemoryContext memory;
+	MemoryContextCallback cleanup;
+	dlist_node link;
+	HsRun *run;
+	int threads;
+	instr_time started;
+	double charged_ms; /* of the time since then, to some stage */
+	int ntemporaries;
+	bool dared;
+} HsAttempt;
+
+/* Computes the result, widening formats as need be. After a fault, nothing is left to release. */
+extern HsFault hs_attempt_run(HsAttempt *attempt);
+extern void hs_attempt_release(HsAttempt *attempt);
+
+/* Runs one pass of a stage where the model says. `rows` is the size of its source. */
+extern HsTable *hs_attempt_pass(HsAttempt *attempt, int stage, const HsRequest *request,
+								double rows);
+
+/* Charges the time since the last call to a stage. */
+extern void hs_attempt_charge(HsAttempt *attempt, int stage);
+
+extern double hs_milliseconds_since(instr_time start);
+
+#endif

@@ -1,0 +1,294 @@
+/*
+ * EXPLAIN for the node: its stages, what was expected of each, and what happened.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "commands/explain.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/ruleutils.h"
+
+#include "compat.h"
+#include "executor/node.h"
+
+typedef struct Explainer
+{
+	ExplainState *es;
+	const HsPlan *plan;
+	List *context; /* for deparsing */
+} Explainer;
+
+static const char *
+aggregate_name(const HsTerm *term)
+{
+	if (term->function == HS_FUNCTION_FIRST)
+		return hs_classify_operator(term->order, term->collation).relation == HS_LESS ? "min"
+																					  : "max";
+	return term->function == HS_FUNCTION_SUM     ? "sum"
+		   : term->function == HS_FUNCTION_VALUE ? "value"
+												 : "count";
+}
+
+/* Gives an aggregate's columns names: a key's own, if it has one, or else the function's. */
+static void
+name_columns(List *entries, const HsOperation *operation)
+{
+	ListCell *cell;
+
+	if (operation == NULL)
+		return;
+	name_columns(entries, operation->input);
+	name_columns(entries, operation->inner);
+	if (operation->kind != HS_OPERATION_AGGREGATE)
+		return;
+
+	Alias *names = list_nth_node(RangeTblEntry, entries, operation->table - 1)->eref;
+
+	foreach(cell, list_concat_copy(operation->keys, operation->terms))
+	{
+		const HsTerm *term = lfirst(cell);
+		const Var *var = (Var *) strip_implicit_coercions((Node *) term->expr);
+
+		if (term->function == HS_FUNCTION_VALUE && IsA(var, Var))
+			names->colnames = lappend(
+				names->colnames,
+				list_nth(list_nth_node(RangeTblEntry, entries, var->varno - 1)->eref->colnames,
+						 var->varattno - 1));
+		else
+			names->colnames = lappend(names->colnames, makeString(pstrdup(aggregate_name(term))));
+	}
+}
+
+/* Our Vars refer to our own tables, so they are deparsed against a range table made of their names.
+ */
+static List *
+deparse_context(const HsPlan *plan, Plan *node)
+{
+	PlannedStmt *statement = makeNode(PlannedStmt);
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->names)
+	{
+		RangeTblEntry *entry = makeNode(RangeTblEntry);
+
+		entry->rtekind = RTE_VALUES;
+		entry->eref = copyObject((Alias *) lfirst(cell));
+		statement->rtable = lappend(statement->rtable, entry);
+		names = lappend(names, entry->eref->aliasname);
+	}
+	name_columns(statement->rtable, plan->root);
+	return set_deparse_context_plan(deparse_context_for_plan_tree(statement, names), node, NIL);
+}
+
+static char *
+deparse(const Explainer *explainer, void *expr)
+{
+	return deparse_expression(expr, explainer->context, list_length(explainer->plan->names) > 1,
+							  false);
+}
+
+static char *
+describe_keys(const Explainer *explainer, const HsOperation *operation)
+{
+	StringInfoData text;
+	ListCell *cell;
+
+	initStringInfo(&text);
+	foreach(cell, operation->keys)
+	{
+		const HsTerm *key = lfirst(cell);
+		bool descending = hs_classify_operator(key->order, key->collation).relation == HS_GREATER;
+
+		appendStringInfo(&text, "%s%s", text.len ? ", " : " by ", deparse(explainer, key->expr));
+		if (operation->kind == HS_OPERATION_SORT)
+			appendStringInfo(&text, "%s%s", descending ? " DESC" : "",
+							 key->nulls_first == descending ? ""
+							 : descending                   ? " NULLS LAST"
+															: " NULLS FIRST");
+	}
+	if (operation->limit)
+		appendStringInfo(&text, " limit %s", deparse(explainer, operation->limit));
+	if (operation->offset)
+		appendStringInfo(&text, " offset %s", deparse(explainer, operation->offset));
+	return text.data;
+}
+
+static char *
+describe_step(const Explainer *explainer, const HsOperation *operation)
+{
+	static const char *const joins[] = {[JOIN_INNER] = "join",
+										[JOIN_LEFT] = "left join",
+										[JOIN_SEMI] = "semi join",
+										[JOIN_ANTI] = "anti join"};
+	List *match = list_concat_copy(operation->equalities, operation->join_conditions);
+
+	switch (operation->kind)
+	{
+		case HS_OPERATION_JOIN:
+			return psprintf("%s stage %d%s%s", joins[operation->join_type],
+							operation->inner->stage + 1, match ? " on " : "",
+							match ? deparse(explainer, make_ands_explicit(match)) : "");
+		case HS_OPERATION_AGGREGATE:
+			return psprintf("%s%s", operation->keys ? "group" : "aggregate",
+							describe_keys(explainer, operation));
+		case HS_OPERATION_SORT:
+			return psprintf("sort%s", describe_keys(explainer, operation));
+		default:
+			return psprintf(
+				"%s %s", operation->kind == HS_OPERATION_SCAN ? "scan" : "as",
+				list_nth_node(Alias, explainer->plan->names, operation->table - 1)->aliasname);
+	}
+}
+
+static List *
+describe_steps(const Explainer *explainer, List *operations)
+{
+	const HsOperation *first = linitial(operations);
+	List *steps =
+		first->input ? list_make1(psprintf("read stage %d", first->input->stage + 1)) : NIL;
+	ListCell *cell;
+
+	foreach(cell, operations)
+	{
+		const HsOperation *operation = lfirst(cell);
+		char *step = describe_step(explainer, operation);
+
+		steps = lappend(
+			steps, operation->conditions
+					   ? psprintf("%s where %s", step,
+								  deparse(explainer, make_ands_explicit(operation->conditions)))
+					   : step);
+	}
+	return steps;
+}
+
+static void
+explain_estimates(ExplainState *es, const HsDecision *decision)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	for (int algorithm = 0; es->costs && algorithm < HS_ALGORITHMS; algorithm++)
+	{
+		double estimate = decision->estimated_ms[algorithm];
+
+		if (isnan(estimate))
+			continue;
+		if (es->format == EXPLAIN_FORMAT_TEXT)
+			appendStringInfo(&text, "%s%s=%.3f ms", text.len ? " " : "",
+							 hs_algorithm_name(algorithm), estimate);
+		else
+			ExplainPropertyFloat(psprintf("Estimate for %s", hs_algorithm_name(algorithm)), "ms",
+								 estimate, 3, es);
+	}
+	if (text.len)
+		ExplainPropertyText("Estimates", text.data, es);
+}
+
+static void
+explain_stage(const Explainer *explainer, const HsNodeState *state, int number)
+{
+	ExplainState *es = explainer->es;
+	const HsWorkload *workload = &state->outline->workload.stages[number];
+	const HsStageRecord *record =
+		state->progress == HS_RUNNING_STAGES && state->attempt.stages[number].decided
+			? &state->attempt.stages[number]
+			: NULL;
+	HsDecision decision = record ? record->decision : hs_decide_stage(&state->decision, workload);
+	List *steps = describe_steps(explainer, state->outline->steps[number]);
+	ListCell *cell;
+
+	ExplainOpenGroup("Stage", NULL, true, es);
+	if (es->format != EXPLAIN_FORMAT_TEXT)
+	{
+		ExplainPropertyText("Operator", hs_operator_name(workload->operator), es);
+		ExplainPropertyList("Steps", steps, es);
+		if (record)
+		{
+			ExplainPropertyText("Algorithm", hs_algorithm_name(decision.algorithm), es);
+			ExplainPropertyInteger("Input Rows", NULL, record->rows_in, es);
+			ExplainPropertyInteger("Output Rows", NULL, record->rows_out, es);
+		}
+		if (record && es->timing)
+			ExplainPropertyFloat("Time", "ms", record->milliseconds, 3, es);
+		explain_estimates(es, &decision);
+	}
+	else
+	{
+		const char *time =
+			record && es->timing ? psprintf(" time=%.3f ms", record->milliseconds) : "";
+		const char *actual =
+			record ? psprintf(" on %s (rows in=" INT64_FORMAT " out=" INT64_FORMAT "%s)",
+							  hs_algorithm_name(decision.algorithm), record->rows_in,
+							  record->rows_out, time)
+				   : "";
+
+		ExplainPropertyText(psprintf("Stage %d", number + 1),
+							psprintf("%s%s", hs_operator_name(workload->operator), actual), es);
+		es->indent++;
+		foreach(cell, steps)
+		{
+			appendStringInfoSpaces(es->str, es->indent * 2);
+			appendStringInfo(es->str, "%s\n", (char *) lfirst(cell));
+		}
+		explain_estimates(es, &decision);
+		es->indent--;
+	}
+	if (record && record->device_failed)
+		ExplainPropertyBool("Device Failed", true, es);
+	ExplainCloseGroup("Stage", NULL, true, es);
+}
+
+static void
+explain_outcome(const HsNodeState *state, ExplainState *es)
+{
+	StringInfoData ran;
+
+	initStringInfo(&ran);
+	for (int algorithm = 0; algorithm < HS_ALGORITHMS; algorithm++)
+		if (state->ran[algorithm])
+			appendStringInfo(&ran, "%s%s", ran.len ? ", " : "", hs_algorithm_name(algorithm));
+	if (ran.len == 0)
+		return;
+	ExplainPropertyText("Algorithm", ran.data, es);
+	if (state->outline)
+		ExplainPropertyText("Reason", hs_reason_name(state->decision.reason), es);
+	if (state->give_up)
+		ExplainPropertyText("Gave Up", state->give_up, es);
+	if (state->ran[HS_CPU] || state->ran[HS_CUDA])
+	{
+		ExplainPropertyInteger("Pages From Cache", NULL, state->attempt.counts.cached_pages, es);
+		ExplainPropertyInteger("Pages From Heap", NULL, state->attempt.counts.heap_pages, es);
+		if (es->summary)
+			ExplainPropertyInteger("Peak Memory", "kB", state->attempt.peak_bytes / 1024, es);
+	}
+}
+
+void
+hs_explain_node(CustomScanState *node, List *ancestors, ExplainState *es)
+{
+	HsNodeState *state = (HsNodeState *) node;
+	bool twin_runs =
+		es->analyze ? state->ran[HS_POSTGRES] : state->decision.algorithm == HS_POSTGRES;
+
+	explain_outcome(state, es);
+	if (state->outline == NULL)
+		return;
+
+	Explainer explainer = {es, state->outline->plan,
+						   deparse_context(state->outline->plan, node->ss.ps.plan)};
+
+	explain_estimates(es, &state->decision);
+	ExplainOpenGroup("Stages", "Stages", false, es);
+	for (int i = 0; i < state->outline->workload.nstages; i++)
+		explain_stage(&explainer, state, i);
+	ExplainCloseGroup("Stages", "Stages", false, es);
+
+	/* EXPLAIN prints the children next. A twin that is not to run needs no shutting down. */
+	if (!twin_runs && !es->verbose && (state->progress == HS_RUNNING_STAGES || !es->analyze) &&
+		!state->ran[HS_POSTGRES])
+		node->custom_ps = NIL;
+}

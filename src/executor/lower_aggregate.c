@@ -1,0 +1,294 @@
+/*
+ * Lowers aggregates.
+ *
+ * The engine's aggregates know only words, and are never NULL. So each of SQL's becomes a few of
+ * those before the sink, and a little arithmetic on their results after it.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type_d.h"
+
+#include "engine/scalar.h"
+#include "executor/lower.h"
+
+/* The least or greatest decimal takes its display scale along, in its low bits. */
+#define DISPLAY_RANGE 256
+
+/* Times this, a float overflows if its square might in stock's avg(). */
+#define SQUARE_PROBE 1e168
+
+/* One term, between the two halves of the work. The numbers are of the stage's aggregates. */
+typedef struct Accumulation
+{
+	const HsTerm *term;
+	Var *column;
+	Var *argument;
+	HsFormat format; /* of the argument */
+	HsComparison comparison;
+	HsRanking ranking; /* if the argument is a rank */
+	Var *ranked;
+	Var *least;
+	int value;
+	int nulls;
+	int display;
+} Accumulation;
+
+void
+hs_add_group_key(HsBuilder *code, HsNode node, HsKind kind)
+{
+	HsStage *stage = code->stage;
+
+	if (stage->nkeys == HS_MAX_KEYS)
+		hs_raise(code->run, HS_FAULT_LIMIT);
+	stage->keys[stage->nkeys] = (HsKey){.output = (int16) stage->nkeys, .kind = kind};
+	stage->outputs[stage->nkeys++] = node;
+	stage->noutputs = stage->nkeys;
+}
+
+/* Returns its first result column, counted from the end of the outputs. */
+static int
+add_aggregate(HsBuilder *code, HsAggregateOp op, HsKind kind, HsNode arg, HsNode high)
+{
+	HsStage *stage = code->stage;
+	HsAggregate added = {op, kind, arg, high};
+	int column = 0;
+
+	for (int i = 0; i < stage->naggregates; column += hs_aggregate_width(&stage->aggregates[i++]))
+		if (memcmp(&stage->aggregates[i], &added, sizeof(added)) == 0)
+			return column;
+	if (stage->naggregates == HS_MAX_AGGREGATES)
+		hs_raise(code->run, HS_FAULT_LIMIT);
+	stage->aggregates[stage->naggregates++] = added;
+	return column;
+}
+
+static bool
+packs_display(const HsPipeline *pipeline, HsFormat format)
+{
+	return hs_format_has(format, HS_PART_DISPLAY) && !format.wide &&
+		   pipeline->attempt->caution == HS_NARROW_DECIMALS;
+}
+
+/* One word that orders as the value does, and from which it can be had back. */
+static HsNode
+ordered_word(HsPipeline *pipeline, HsValue value)
+{
+	HsBuilder *code = hs_code(pipeline);
+
+	if (value.format.class == HS_CLASS_FLOAT)
+		return HS_EMIT(code, FLOAT_ORDER, hs_word(value));
+	if (!hs_format_has(value.format, HS_PART_DISPLAY))
+		return hs_word(value);
+	pipeline->compiler.dared = true;
+	return HS_EMIT(code, ADD, HS_EMIT(code, MUL, hs_word(value), hs_emit_word(code, DISPLAY_RANGE)),
+				   hs_emit(code, (HsInstruction){.op = HS_OP_CHECK,
+												 HS_ARGS(value.parts[HS_PART_DISPLAY]),
+												 .imm2 = DISPLAY_RANGE - 1}));
+}
+
+static HsValue
+from_ordered_word(HsBuilder *code, HsNode word, HsFormat format)
+{
+	HsNode range = hs_emit_word(code, DISPLAY_RANGE);
+	HsValue value = {format, {word}};
+
+	if (format.class == HS_CLASS_FLOAT)
+		value.parts[HS_PART_WORD] =
+			hs_emit(code, (HsInstruction){.op = HS_OP_FLOAT_ORDER, HS_ARGS(word), .imm = true});
+	else if (hs_format_has(format, HS_PART_DISPLAY))
+	{
+		HsNode display = HS_EMIT(
+			code, MOD, HS_EMIT(code, LOW_ADD, HS_EMIT(code, MOD, word, range), range), range);
+
+		value.parts[HS_PART_WORD] =
+			HS_EMIT(code, DIV, HS_EMIT(code, LOW_SUB, word, display), range);
+		value.parts[HS_PART_DISPLAY] = display;
+	}
+	return value;
+}
+
+/* The part that may materialise the pipeline, and so comes before any aggregate is added. */
+static void
+prepare(HsPipeline *pipeline, Accumulation *each)
+{
+	HsValue value = hs_pipeline_value(pipeline, each->argument);
+
+	if (each->term->function != HS_FUNCTION_FIRST)
+		return;
+	each->comparison = hs_term_comparison(each->term, value);
+	if (each->comparison.native_order &&
+		(hs_format_columns(value.format) == 1 || packs_display(pipeline, value.format)))
+		return;
+	each->ranking.unique = true;
+	each->ranked = each->argument;
+	each->argument = hs_rank(pipeline, each->argument, each->term, &each->ranking);
+	each->comparison = (HsComparison){.relation = HS_LESS, .kind = HS_WORD};
+}
+
+static void
+accumulate(HsPipeline *pipeline, Accumulation *each)
+{
+	HsBuilder *code = hs_code(pipeline);
+	HsValue value = hs_pipeline_value(pipeline, each->argument);
+	HsNode counted = hs_word(value);
+
+	each->format = value.format;
+	if (each->term->function == HS_FUNCTION_COUNT_FOR_AVERAGE)
+		counted =
+			HS_EMIT(code, FLOAT_MUL, counted, hs_emit_word(code, hs_float_word(SQUARE_PROBE)));
+	each->nulls =
+		add_aggregate(code, HS_AGG_COUNT_NULLS, hs_node(code, counted)->kind, counted, HS_NO_NODE);
+
+	if (each->term->function == HS_FUNCTION_FIRST)
+		each->value =
+			add_aggregate(code, each->comparison.relation == HS_LESS ? HS_AGG_MIN : HS_AGG_MAX,
+						  each->comparison.kind, ordered_word(pipeline, value), HS_NO_NODE);
+	if (each->term->function != HS_FUNCTION_SUM)
+		return;
+	if (hs_format_kind(value.format) != HS_WORD)
+		hs_raise(code->run, HS_FAULT_UNSUPPORTED);
+	each->value = add_aggregate(
+		code, value.format.class == HS_CLASS_FLOAT ? HS_AGG_FLOAT_SUM : HS_AGG_SUM, HS_WORD,
+		hs_word(value), value.format.wide ? value.parts[HS_PART_HIGH] : HS_NO_NODE);
+	if (hs_format_has(value.format, HS_PART_DISPLAY))
+		each->display = add_aggregate(
+			code, HS_AGG_MAX, HS_WORD,
+			hs_only_where(code, hs_emit_not(code, HS_EMIT(code, IS_NULL, hs_word(value))), value)
+				.parts[HS_PART_DISPLAY],
+			HS_NO_NODE);
+}
+
+static HsNode
+load_word(HsPipeline *pipeline, int column)
+{
+	return hs_emit_load(hs_code(pipeline), 0, column, pipeline->kinds[column], HS_ROW_NODE);
+}
+
+static HsValue
+load_sum(HsPipeline *pipeline, const Accumulation *each, int first)
+{
+	HsPlace place = {hs_format_guess(each->term->type, -1),
+					 {first + each->value, first + each->value + 1, first + each->display}};
+
+	if (place.format.class == HS_CLASS_FLOAT)
+		return hs_pipeline_load(pipeline, place);
+	place.format = (HsFormat){HS_CLASS_DECIMAL, true, -1, each->format.scale, each->format.display};
+
+	HsValue sum = hs_pipeline_load(pipeline, place);
+
+	if (each->term->type == NUMERICOID)
+		return sum;
+	if (sum.format.wide)
+		hs_raise(pipeline->attempt->run, HS_FAULT_OVERFLOW);
+	return hs_word_value(hs_word(sum));
+}
+
+/* `first` is the column of the stage's first aggregate, which counts the rows. */
+static HsValue
+finish(HsPipeline *pipeline, const Accumulation *each, int first)
+{
+	HsBuilder *code = hs_code(pipeline);
+	HsNode count = load_word(pipeline, first);
+	int64 fewest_rows;
+	int64 most_nulls;
+	int64 unused;
+
+	hs_table_bounds(pipeline->table, first, &fewest_rows, &unused);
+	hs_table_bounds(pipeline->table, first + each->nulls, &unused, &most_nulls);
+	if (most_nulls > 0)
+		count = HS_EMIT(code, LOW_SUB, count, load_word(pipeline, first + each->nulls));
+	if (each->term->function != HS_FUNCTION_SUM && each->term->function != HS_FUNCTION_FIRST)
+		return hs_word_value(count);
+
+	HsValue value =
+		each->term->function == HS_FUNCTION_SUM
+			? load_sum(pipeline, each, first)
+			: from_ordered_word(code, load_word(pipeline, first + each->value), each->format);
+
+	return most_nulls < fewest_rows
+			   ? value
+			   : hs_only_where(code, HS_EMIT(code, LT, hs_emit_word(code, 0), count), value);
+}
+
+/* From the least rank, back to the value that has it. */
+static void
+unrank(HsPipeline *pipeline, const Accumulation *each)
+{
+	HsKeyPair pair = {each->least, each->argument, HS_WORD};
+
+	hs_probe(pipeline, each->ranking.values, HS_JOIN_LEFT, list_make1(&pair));
+	hs_bind(&pipeline->compiler, (Expr *) each->column, hs_pipeline_value(pipeline, each->ranked));
+}
+
+void
+hs_lower_aggregate(HsPipeline *pipeline, HsOperation *aggregate, List *needed)
+{
+	HsBuilder *code = hs_code(pipeline);
+	int nkeys = list_length(aggregate->keys);
+	List *terms = list_concat_copy(aggregate->keys, aggregate->terms);
+	List *arguments = hs_pipeline_define(pipeline, hs_term_expressions(terms));
+	Accumulation *all = palloc0(list_length(terms) * sizeof(Accumulation));
+	List *accumulations = NIL;
+	List *carried = NIL;
+	ListCell *cell;
+
+	hs_pipeline_retain(pipeline, arguments);
+	for (int i = 0; i < list_length(terms); i++)
+	{
+		Accumulation *each = &all[i];
+
+		*each = (Accumulation){list_nth(terms, i), hs_operation_column(aggregate, i + 1),
+							   list_nth(arguments, i)};
+		if (hs_has_var(needed, each->column) && each->term->function == HS_FUNCTION_VALUE)
+		{
+			hs_bind(&pipeline->compiler, (Expr *) each->column,
+					hs_pipeline_value(pipeline, each->argument));
+			carried = lappend(carried, each->column);
+		}
+		else if (hs_has_var(needed, each->column))
+		{
+			prepare(pipeline, each);
+			accumulations = lappend(accumulations, each);
+		}
+		if (i >= nkeys)
+			continue;
+		each->comparison =
+			hs_term_comparison(each->term, hs_pipeline_value(pipeline, each->argument));
+		if (each->comparison.native_equality)
+			continue;
+		each->argument = hs_rank(pipeline, each->argument, each->term, &each->ranking);
+		each->comparison.kind = HS_WORD;
+	}
+
+	code->stage->sink = HS_SINK_AGGREGATE;
+	for (int k = 0; k < nkeys; k++)
+	{
+		HsNode nodes[2];
+		int count = hs_key_nodes(code, hs_pipeline_value(pipeline, all[k].argument), nodes);
+
+		for (int i = 0; i < count; i++)
+			hs_add_group_key(code, nodes[i], all[k].comparison.kind);
+	}
+	if (accumulations)
+		add_aggregate(code, HS_AGG_COUNT_ROWS, HS_WORD, HS_NO_NODE, HS_NO_NODE);
+	foreach(cell, accumulations)
+		accumulate(pipeline, lfirst(cell));
+
+	const HsStage *stage = code->stage;
+
+	hs_pipeline_retain(pipeline, carried);
+	hs_pipeline_materialise(pipeline);
+	foreach(cell, accumulations)
+	{
+		Accumulation *each = lfirst(cell);
+		HsValue value = finish(pipeline, each, stage->noutputs);
+
+		if (each->ranked)
+			each->least = hs_pipeline_bind(pipeline, value, NULL);
+		else
+			hs_bind(&pipeline->compiler, (Expr *) each->column, value);
+	}
+	foreach(cell, accumulations)
+		if (((Accumulation *) lfirst(cell))->ranked)
+			unrank(pipeline, lfirst(cell));
+}

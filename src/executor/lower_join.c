@@ -1,0 +1,298 @@
+/*
+ * Lowers joins.
+ *
+ * One side is computed first, and its keys are offered to the scans of the other as a filter. That
+ * is usually the inner side, which is held whole anyway. But where the inner side is much the
+ * larger, as that of a semi, anti or left join can be, the outer goes first, and so only what can
+ * match is held.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+
+#include "executor/lower.h"
+
+/* The inner side is reduced by the outer's keys if it reads this many times as many rows. */
+#define REDUCTION_RATIO 4
+
+HsKeyFilter *
+hs_move_filter(const HsKeyFilter *filter, Var *var, bool past_costly_step)
+{
+	HsKeyFilter *moved = palloc(sizeof(HsKeyFilter));
+
+	*moved = *filter;
+	moved->var = var;
+	moved->is_worthwhile |= past_costly_step;
+	return moved;
+}
+
+int
+hs_probe(HsPipeline *pipeline, HsPipeline *inner, HsJoinType type, List *pairs)
+{
+	HsBuilder *code = hs_code(pipeline);
+	ListCell *cell;
+
+	hs_pipeline_materialise(inner);
+	if (code->stage->ninputs == HS_MAX_INPUTS || code->nnodes > HS_MAX_INSTRUCTIONS / 2)
+		hs_pipeline_materialise(pipeline);
+
+	int input = code->stage->ninputs++;
+	HsJoin *join = &code->stage->joins[input];
+	bool drops_unmatched = type == HS_JOIN_INNER || type == HS_JOIN_SEMI;
+
+	*join = (HsJoin){.type = type, .match = HS_NO_REG};
+	pipeline->held[input] = inner->table;
+	code->is_empty |= drops_unmatched && inner->table->rows == 0;
+	foreach(cell, pairs)
+	{
+		HsKeyPair *pair = lfirst(cell);
+		HsNode probe = hs_word(hs_pipeline_value(pipeline, pair->outer));
+		int column =
+			hs_source_column(hs_code(inner), hs_word(hs_pipeline_value(inner, pair->inner)));
+		int64 min;
+		int64 max;
+
+		join->keys[join->nkeys++] = (HsJoinKey){probe, (int16) column, pair->kind};
+		if (!drops_unmatched || pair->kind != HS_WORD || hs_source_column(code, probe) < 0)
+			continue;
+		hs_table_bounds(inner->table, column, &min, &max);
+		hs_keep_range(code, hs_source_column(code, probe), min, max);
+	}
+	if (inner->table->rows > 1)
+		pipeline->compiler.caution = pipeline->attempt->caution;
+
+	HsNode row = hs_add_step(
+		code, (HsInstruction){.op = HS_OP_PROBE, .input = (int16) input, HS_ARGS(HS_NO_NODE)});
+
+	foreach(cell, inner->compiler.bindings)
+	{
+		HsBinding *binding = lfirst(cell);
+		HsPlace place = hs_pipeline_place(inner, binding->value);
+		HsValue value = {place.format};
+
+		for (int part = 0; part < HS_PARTS; part++)
+			if (hs_format_has(value.format, part))
+				value.parts[part] = hs_emit_load(code, input, place.columns[part],
+												 inner->kinds[place.columns[part]], row);
+		hs_bind(&pipeline->compiler, binding->expr, value);
+	}
+	return input;
+}
+
+/* Brings two values to one format, and adds a pair for each of their words. */
+static List *
+pair_up(List *pairs, HsPipeline *outer, Var *outer_key, HsPipeline *inner, Var *inner_key,
+		HsKind kind)
+{
+	HsValue left = hs_pipeline_value(outer, outer_key);
+	HsValue right = hs_pipeline_value(inner, inner_key);
+	HsNode outer_nodes[2];
+	HsNode inner_nodes[2];
+
+	if (kind == HS_WORD &&
+		(hs_format_kind(left.format) != HS_WORD || hs_format_kind(right.format) != HS_WORD))
+		hs_raise(outer->attempt->run, HS_FAULT_UNSUPPORTED);
+	hs_match_format(&outer->compiler, &left, right.format);
+	hs_match_format(&inner->compiler, &right, left.format);
+	hs_match_format(&outer->compiler, &left, right.format);
+	hs_key_nodes(hs_code(outer), left, outer_nodes);
+	for (int i = hs_key_nodes(hs_code(inner), right, inner_nodes) - 1; i >= 0; i--)
+	{
+		HsKeyPair *pair = palloc(sizeof(HsKeyPair));
+
+		*pair = (HsKeyPair){hs_pipeline_bind_node(outer, outer_nodes[i]),
+							hs_pipeline_bind_node(inner, inner_nodes[i]), kind};
+		pairs = lappend(pairs, pair);
+	}
+	return pairs;
+}
+
+void
+hs_apply_key_filter(HsPipeline *pipeline, const HsKeyFilter *filter)
+{
+	HsPipeline *keys = hs_pipeline_branch(filter->keys, list_make1(filter->key));
+
+	hs_probe(pipeline, keys, HS_JOIN_SEMI,
+			 pair_up(NIL, pipeline, filter->var, keys, filter->key, HS_WORD));
+}
+
+static List *
+key_expressions(const HsOperation *join, int side)
+{
+	List *exprs = NIL;
+	ListCell *cell;
+
+	foreach(cell, join->equalities)
+		exprs = lappend(exprs, list_nth(lfirst_node(OpExpr, cell)->args, side));
+	return exprs;
+}
+
+/* The rows of the largest table beneath, or with `table`, of that one if it is there. */
+static double
+rows_read(const HsAttempt *attempt, const HsOperation *operation, int table)
+{
+	if (operation == NULL)
+		return 0;
+	if (operation->kind == HS_OPERATION_SCAN)
+		return table == 0 || table == operation->table
+				   ? attempt->outline->scans[operation->table]->rows
+				   : 0;
+
+	double outer = rows_read(attempt, operation->input, table);
+	double inner = rows_read(attempt, operation->inner, table);
+
+	return Max(outer, inner);
+}
+
+/* The rows that an inner side has to hold at its widest: those it groups, or else those it gives.
+ */
+static double
+rows_held(const HsOperation *operation)
+{
+	while (operation->kind == HS_OPERATION_PROJECT)
+		operation = operation->input;
+	return operation->kind == HS_OPERATION_AGGREGATE && operation->keys ? operation->input->rows
+																		: operation->rows;
+}
+
+/* Adds a filter on each of `targets` by the same key of a side that has been computed. */
+static List *
+offer_keys(List *filters, HsPipeline *side, List *keys, List *targets, bool is_worthwhile)
+{
+	ListCell *key;
+	ListCell *target;
+
+	forboth(key, keys, target, targets)
+	{
+		HsClass class = hs_pipeline_value(side, lfirst(key)).format.class;
+		HsKeyFilter filter = {.keys = hs_pipeline_branch(side, list_make1(lfirst(key))),
+							  .key = lfirst(key)};
+
+		if (IsA(lfirst(target), Var) && (class == HS_CLASS_INTEGER || class == HS_CLASS_UUID))
+			filters = lappend(filters, hs_move_filter(&filter, lfirst(target), is_worthwhile));
+	}
+	return filters;
+}
+
+/* The filters from above that hold for a side: its own, and those on keys of the other. */
+static List *
+inherit_filters(List *filters, const HsOperation *join, int side)
+{
+	List *inherited = NIL;
+	ListCell *cell;
+	ListCell *equality;
+
+	foreach(cell, filters)
+	{
+		HsKeyFilter *filter = lfirst(cell);
+
+		if (side == 0 || join->join_type == JOIN_INNER)
+			inherited = lappend(inherited, hs_move_filter(filter, filter->var, side == 1));
+		foreach(equality, side == 1 || join->join_type == JOIN_INNER ? join->equalities : NIL)
+		{
+			List *args = lfirst_node(OpExpr, equality)->args;
+
+			if (equal(list_nth(args, !side), filter->var) && IsA(list_nth(args, side), Var))
+				inherited =
+					lappend(inherited, hs_move_filter(filter, list_nth(args, side), side == 1));
+		}
+	}
+	return inherited;
+}
+
+typedef struct Side
+{
+	HsPipeline *pipeline;
+	List *keys;
+} Side;
+
+static Side
+lower_side(HsAttempt *attempt, HsOperation *join, int side, List *needed, List *filters)
+{
+	List *exprs = key_expressions(join, side);
+	Side result = {
+		hs_lower(attempt, side ? join->inner : join->input, hs_add_vars(needed, exprs), filters)};
+
+	if (side == 0)
+		result.pipeline->stage = join->stage;
+	result.keys = hs_pipeline_define(result.pipeline, exprs);
+	hs_pipeline_retain(result.pipeline, hs_add_vars(needed, result.keys));
+	return result;
+}
+
+/* Has the side lost most of the rows of the table that its first key comes from? */
+static bool
+is_selective(const HsAttempt *attempt, const HsOperation *join, int side, const HsPipeline *rows)
+{
+	const HsOperation *operation = side ? join->inner : join->input;
+	List *vars = hs_add_vars(NIL, key_expressions(join, side));
+	double base = vars ? rows_read(attempt, operation, linitial_node(Var, vars)->varno) : 0;
+
+	return 2 * (double) rows->table->rows <
+		   (base > 0 ? base : rows_read(attempt, operation, 0) / 4);
+}
+
+static void
+add_match(HsPipeline *pipeline, int input, List *conditions)
+{
+	HsValue match = hs_compile(&pipeline->compiler, make_ands_explicit(conditions));
+
+	if (pipeline->compiler.wanted)
+		hs_raise(pipeline->attempt->run, HS_FAULT_UNSUPPORTED);
+	hs_add_step(
+		hs_code(pipeline),
+		(HsInstruction){.op = HS_OP_MATCH, .input = (int16) input, HS_ARGS(hs_word(match))});
+}
+
+HsPipeline *
+hs_lower_join(HsAttempt *attempt, HsOperation *join, List *needed, List *filters)
+{
+	static const HsJoinType types[] = {[JOIN_INNER] = HS_JOIN_INNER,
+									   [JOIN_LEFT] = HS_JOIN_LEFT,
+									   [JOIN_SEMI] = HS_JOIN_SEMI,
+									   [JOIN_ANTI] = HS_JOIN_ANTI};
+	List *outer_filters = inherit_filters(filters, join, 0);
+	List *inner_filters = inherit_filters(filters, join, 1);
+	List *pairs = NIL;
+	Side outer;
+	Side inner;
+	ListCell *cell;
+
+	needed = hs_add_vars(needed, join->join_conditions);
+	if (join->equalities && rows_held(join->inner) > REDUCTION_RATIO * join->input->rows)
+	{
+		outer = lower_side(attempt, join, 0, needed, outer_filters);
+		hs_pipeline_materialise(outer.pipeline);
+		if (2 * (double) outer.pipeline->table->rows < rows_held(join->inner) &&
+			is_selective(attempt, join, 0, outer.pipeline))
+			inner_filters = offer_keys(inner_filters, outer.pipeline, outer.keys,
+									   key_expressions(join, 1), true);
+		inner = lower_side(attempt, join, 1, needed, inner_filters);
+	}
+	else
+	{
+		inner = lower_side(attempt, join, 1, needed, inner_filters);
+		hs_pipeline_materialise(inner.pipeline);
+		if ((join->join_type == JOIN_INNER || join->join_type == JOIN_SEMI) &&
+			is_selective(attempt, join, 1, inner.pipeline))
+			outer_filters = offer_keys(outer_filters, inner.pipeline, inner.keys,
+									   key_expressions(join, 0), false);
+		outer = lower_side(attempt, join, 0, needed, outer_filters);
+	}
+
+	foreach(cell, join->equalities)
+	{
+		OpExpr *equality = lfirst(cell);
+		int k = foreach_current_index(cell);
+
+		pairs = pair_up(pairs, outer.pipeline, list_nth(outer.keys, k), inner.pipeline,
+						list_nth(inner.keys, k),
+						hs_classify_operator(equality->opno, equality->inputcollid).kind);
+	}
+
+	int input = hs_probe(outer.pipeline, inner.pipeline, types[join->join_type], pairs);
+
+	if (join->join_conditions)
+		add_match(outer.pipeline, input, join->join_conditions);
+	return outer.pipeline;
+}

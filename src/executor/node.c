@@ -1,0 +1,364 @@
+/*
+ * Runs the stages or the twin, and returns their rows.
+ *
+ * The stages compute the whole result before the first row is returned, so that until then the node
+ * can give up and run its twin instead. A plain selection is the exception: it is computed a part
+ * of the table at a time, and if a later part goes wrong, PostgreSQL evaluates that part's
+ * expressions.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "executor/executor.h"
+#include "utils/snapmgr.h"
+
+#include "executor/borrow.h"
+#include "executor/node.h"
+#include "settings.h"
+
+#define STREAM_PAGES 8192
+#define EXACTLY_TIMED_CALLS 256
+#define SAMPLING_INTERVAL 127
+#define PREFETCH_ROWS 8
+
+static void
+decide(HsNodeState *state, bool explain_only)
+{
+	state->decision = (HsDecision){.algorithm = HS_POSTGRES};
+	if (state->outline)
+		state->decision = hs_decide_node(&state->outline->workload, explain_only);
+	state->progress = HS_DECIDED;
+}
+
+static void
+begin_node(CustomScanState *node, EState *estate, int flags)
+{
+	HsNodeState *state = (HsNodeState *) node;
+	CustomScan *plan = (CustomScan *) node->ss.ps.plan;
+	int jit_flags = estate->es_jit_flags;
+	bool explain_only = flags & EXEC_FLAG_EXPLAIN_ONLY;
+
+	if (!IsParallelWorker() && (explain_only || IsMVCCSnapshot(estate->es_snapshot)))
+		state->outline = hs_outline_open(plan, estate);
+	state->may_stream = !(flags & EXEC_FLAG_BACKWARD);
+	decide(state, explain_only);
+
+	/* Compiling a twin that does not run can take longer than the stages do. */
+	if (state->decision.algorithm != HS_POSTGRES)
+		estate->es_jit_flags = 0;
+	state->twin = ExecInitNode(linitial(plan->custom_plans), estate, flags);
+	estate->es_jit_flags = jit_flags;
+	node->custom_ps = list_make1(state->twin);
+
+	/* The twin's slots are passed on as they are. */
+	node->ss.ps.resultopsset = true;
+	node->ss.ps.resultopsfixed = false;
+}
+
+static const char *
+describe(HsFault fault)
+{
+	switch (fault)
+	{
+		case HS_FAULT_OVERFLOW:
+			return "overflow";
+		case HS_FAULT_DIVISION:
+			return "division by zero";
+		case HS_FAULT_MEMORY:
+			return "memory limit";
+		case HS_FAULT_LIMIT:
+			return "engine limit";
+		case HS_FAULT_DEADLINE:
+			return "slower than expected";
+		default:
+			return "unsupported value";
+	}
+}
+
+static void
+note_stages(HsNodeState *state)
+{
+	for (int i = 0; i < state->outline->workload.nstages; i++)
+		if (state->attempt.stages[i].decided)
+			state->ran[state->attempt.stages[i].decision.algorithm] = true;
+	state->segment = 0;
+	state->row = -1;
+}
+
+static bool
+start_stages(HsNodeState *state)
+{
+	HsOutline *outline = state->outline;
+	HsAttempt *attempt = &state->attempt;
+	const HsOperation *root = outline->plan->root;
+	size_t records_size = outline->workload.nstages * sizeof(HsStageRecord);
+
+	if (attempt->stages == NULL)
+		attempt->stages = MemoryContextAlloc(state->css.ss.ps.state->es_query_cxt, records_size);
+	memset(attempt->stages, 0, records_size);
+	attempt->outline = outline;
+	attempt->decision = &state->decision;
+	attempt->context = state->css.ss.ps.ps_ExprContext;
+	attempt->overdraw = false;
+	if (root->kind == HS_OPERATION_SCAN && state->may_stream)
+	{
+		state->stream = outline->scans[root->table];
+		state->stream->scan.start = (HsScanPosition){0};
+		state->stream->scan.next = (HsScanPosition){.table = state->stream->scan.ntables};
+		state->stream->scan.max_pages = STREAM_PAGES;
+	}
+
+	HsFault fault = hs_attempt_run(attempt);
+
+	if (fault == HS_FAULT_NONE)
+	{
+		note_stages(state);
+		return true;
+	}
+
+	/* Other queries may have had the memory. */
+	bool own_doing =
+		fault != HS_FAULT_MEMORY || attempt->peak_bytes > (int64) hs_memory_limit_kb * 1024 / 2;
+
+	state->stream = NULL;
+	state->give_up = describe(fault);
+	hs_record_give_up(&outline->workload, &state->decision, hs_milliseconds_since(attempt->started),
+					  state->give_up, own_doing);
+	state->decision.algorithm = HS_POSTGRES;
+	return false;
+}
+
+static bool
+is_stream_open(const HsNodeState *state)
+{
+	return state->stream && state->stream->scan.next.table < state->stream->scan.ntables;
+}
+
+/* Rows have been returned, so it is too late to give up. */
+static void
+continue_stream(HsNodeState *state)
+{
+	HsAttempt *attempt = &state->attempt;
+	HsScan *scan = &state->stream->scan;
+	HsFault fault;
+
+	hs_attempt_release(attempt);
+	scan->start = scan->next;
+	state->decision.deadline_ms = 0;
+	while ((fault = hs_attempt_run(attempt)) != HS_FAULT_NONE)
+	{
+		if (fault != HS_FAULT_MEMORY && attempt->caution != HS_BORROW_EVERYTHING)
+			attempt->caution = HS_BORROW_EVERYTHING;
+		else if (scan->max_pages > 1)
+			scan->max_pages /= 2;
+		else if (!attempt->overdraw)
+			attempt->overdraw = true;
+		else
+			ereport(ERROR,
+					(errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"),
+					 errdetail("Could not read one page of \"%s\".",
+							   RelationGetRelationName(scan->tables[scan->start.table].relation))));
+	}
+	note_stages(state);
+}
+
+/* Moves to the next row in the direction of the scan. Returns false at either end. */
+static bool
+advance(HsNodeState *state, bool forward)
+{
+	const HsTable *table = state->attempt.table;
+
+	if (forward)
+	{
+		if (state->segment < table->nsegments &&
+			++state->row == table->segments[state->segment].rows)
+		{
+			state->segment++;
+			state->row = 0;
+		}
+		return state->segment < table->nsegments;
+	}
+	if (state->row <= 0 && state->segment > 0)
+		state->row = table->segments[--state->segment].rows;
+	state->row = Max(state->row - 1, -1);
+	return state->row >= 0;
+}
+
+static TupleTableSlot *
+form_row(HsNodeState *state)
+{
+	PlanState *node = &state->css.ss.ps;
+	TupleTableSlot *slot = ExecClearTuple(node->ps_ResultTupleSlot);
+	const HsSegment *segment = &state->attempt.table->segments[state->segment];
+	int64 row = state->row;
+
+	ResetExprContext(node->ps_ExprContext);
+
+	MemoryContext caller = MemoryContextSwitchTo(node->ps_ExprContext->ecxt_per_tuple_memory);
+
+	for (int i = 0; i < slot->tts_tupleDescriptor->natts; i++)
+	{
+		const HsPlace *place = &state->attempt.outputs[i];
+
+		slot->tts_values[i] = hs_place_datum(place, segment, row, &slot->tts_isnull[i]);
+
+		/* After a sort or a join, strings are all over memory. */
+		if (hs_format_kind(place->format) == HS_TEXT && row + PREFETCH_ROWS < segment->rows)
+			__builtin_prefetch(hs_address(hs_column_word(
+				&segment->columns[place->columns[HS_PART_WORD]], row + PREFETCH_ROWS)));
+	}
+	MemoryContextSwitchTo(caller);
+	return ExecStoreVirtualTuple(slot);
+}
+
+/* Teaches the model, once, and only from work that was done whole. */
+static void
+record(HsNodeState *state, bool at_end)
+{
+	if (state->recorded || state->outline == NULL)
+		return;
+
+	const HsNodeWorkload *workload = &state->outline->workload;
+
+	if (state->progress == HS_RUNNING_TWIN && at_end)
+		hs_record(workload->query_id, &workload->twin, &state->decision,
+				  state->stopwatch.milliseconds);
+	else if (state->progress == HS_RUNNING_STAGES && !is_stream_open(state))
+	{
+		state->attempt.stages[state->outline->plan->root->stage].milliseconds +=
+			state->stopwatch.milliseconds;
+		for (int i = 0; i < workload->nstages; i++)
+		{
+			HsStageRecord *stage = &state->attempt.stages[i];
+
+			stage->workload.rows = (double) stage->rows_in;
+			if (stage->decided && !stage->device_failed)
+				hs_record(workload->query_id, &stage->workload, &stage->decision,
+						  stage->milliseconds);
+		}
+	}
+	else
+		return;
+	state->recorded = true;
+}
+
+static TupleTableSlot *
+next_row(HsNodeState *state)
+{
+	return state->progress == HS_RUNNING_TWIN ? ExecProcNode(state->twin) : form_row(state);
+}
+
+/* Reading the clock takes as long as forming a row. */
+static TupleTableSlot *
+next_row_timed(HsNodeState *state)
+{
+	HsStopwatch *stopwatch = &state->stopwatch;
+	instr_time start;
+
+	if (++stopwatch->calls > EXACTLY_TIMED_CALLS && stopwatch->calls % SAMPLING_INTERVAL != 0)
+		return next_row(state);
+	INSTR_TIME_SET_CURRENT(start);
+
+	TupleTableSlot *slot = next_row(state);
+
+	stopwatch->milliseconds += hs_milliseconds_since(start) *
+							   (stopwatch->calls > EXACTLY_TIMED_CALLS ? SAMPLING_INTERVAL : 1);
+	return slot;
+}
+
+static TupleTableSlot *
+exec_node(CustomScanState *node)
+{
+	HsNodeState *state = (HsNodeState *) node;
+	bool forward = ScanDirectionIsForward(node->ss.ps.state->es_direction);
+	TupleTableSlot *slot = NULL;
+
+	if (unlikely(state->progress < HS_RUNNING_STAGES))
+	{
+		if (state->progress == HS_UNDECIDED)
+			decide(state, false);
+		state->progress = state->decision.algorithm != HS_POSTGRES && start_stages(state)
+							  ? HS_RUNNING_STAGES
+							  : HS_RUNNING_TWIN;
+		state->ran[HS_POSTGRES] |= state->progress == HS_RUNNING_TWIN;
+	}
+
+	bool more = state->progress == HS_RUNNING_TWIN || advance(state, forward);
+
+	for (; !more && is_stream_open(state); more = advance(state, forward))
+		continue_stream(state);
+	if (more)
+		slot = next_row_timed(state);
+	if (TupIsNull(slot))
+		record(state, forward);
+	return slot;
+}
+
+static void
+rescan_node(CustomScanState *node)
+{
+	HsNodeState *state = (HsNodeState *) node;
+	bool is_whole =
+		state->stream == NULL || (state->stream->scan.start.table == 0 &&
+								  state->stream->scan.start.block == 0 && !is_stream_open(state));
+
+	record(state, false);
+	if (node->ss.ps.chgParam)
+		UpdateChangedParamSet(state->twin, node->ss.ps.chgParam);
+	if (state->twin->chgParam == NULL)
+		ExecReScan(state->twin);
+
+	/* With the same parameters, the result is the same; and the twin's next pass is no measure. */
+	state->segment = 0;
+	state->row = -1;
+	if (node->ss.ps.chgParam == NULL && state->progress == HS_RUNNING_TWIN)
+		state->recorded = true;
+	if (state->progress < HS_RUNNING_STAGES ||
+		(node->ss.ps.chgParam == NULL && (state->progress == HS_RUNNING_TWIN || is_whole)))
+		return;
+
+	ExecClearTuple(node->ss.ps.ps_ResultTupleSlot);
+	hs_attempt_release(&state->attempt);
+	state->progress = HS_UNDECIDED;
+	state->stopwatch = (HsStopwatch){0};
+	state->recorded = false;
+	state->stream = NULL;
+}
+
+static void
+end_node(CustomScanState *node)
+{
+	HsNodeState *state = (HsNodeState *) node;
+
+	record(state, false);
+	hs_attempt_release(&state->attempt);
+	if (state->outline)
+		hs_outline_close(state->outline);
+	ExecEndNode(state->twin);
+}
+
+static const CustomExecMethods exec_methods = {
+	.CustomName = HS_NODE_NAME,
+	.BeginCustomScan = begin_node,
+	.ExecCustomScan = exec_node,
+	.EndCustomScan = end_node,
+	.ReScanCustomScan = rescan_node,
+	.ExplainCustomScan = hs_explain_node,
+};
+
+static Node *
+create_state(CustomScan *plan)
+{
+	HsNodeState *state = (HsNodeState *) newNode(sizeof(HsNodeState), T_CustomScanState);
+
+	state->css.methods = &exec_methods;
+	return (Node *) state;
+}
+
+const CustomScanMethods hs_scan_methods = {HS_NODE_NAME, create_state};
+
+void
+hs_node_init(void)
+{
+	RegisterCustomScanMethods(&hs_scan_methods);
+}

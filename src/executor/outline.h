@@ -1,0 +1,43 @@
+/*
+ * A node's plan as a series of stages, with the work that each is expected to be.
+ *
+ * A stage here runs from one table or result to the next aggregate, sort or build side. That is
+ * what the model decides and measures. Borrowing from PostgreSQL can cut one into several passes.
+ */
+#ifndef HS_EXECUTOR_OUTLINE_H
+#define HS_EXECUTOR_OUTLINE_H
+
+#include "nodes/execnodes.h"
+
+#include "monitor/scheduler.h"
+#include "planner/operation.h"
+#include "storage/scan.h"
+
+/* A scan's tables, opened, and the columns that the plan uses. */
+typedef struct HsScanInput
+{
+	HsScan scan;
+	List *vars;
+	double rows;
+} HsScanInput;
+
+typedef struct HsOutline
+{
+	HsPlan *plan;
+	HsScanInput **scans; /* by table */
+	HsNodeWorkload workload;
+	List **steps; /* each stage's operations, in order */
+} HsOutline;
+
+extern HsOutline *hs_outline_open(CustomScan *node, EState *estate);
+extern void hs_outline_close(HsOutline *outline);
+
+/* Adds the Vars of an expression, or a list of them, to those not yet there. Leaves `vars` alone.
+ */
+extern List *hs_add_vars(List *vars, void *expr);
+extern bool hs_has_var(List *vars, const Var *var);
+
+/* The expressions that an operation evaluates on its inputs. */
+extern List *hs_operation_expressions(const HsOperation *operation);
+
+#endif

@@ -1,0 +1,380 @@
+/*
+ * Building, running and restarting pipelines.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type_d.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+
+#include "executor/borrow.h"
+#include "executor/pipeline.h"
+
+/* On this few rows wide arithmetic costs nothing, and after an aggregate it is often needed. */
+#define FEW_ROWS 4096
+
+HsArena *
+hs_pipeline_arena(const HsPipeline *pipeline)
+{
+	return &hs_run_worker(pipeline->attempt->run, 0)->results;
+}
+
+static void
+begin(HsPipeline *pipeline, HsAttempt *attempt, int stage, const HsTable *table)
+{
+	*pipeline = (HsPipeline){.attempt = attempt, .stage = stage, .table = table};
+	pipeline->compiler =
+		(HsCompiler){.context = attempt->context, .caution = attempt->caution, .guard = HS_NO_NODE};
+	hs_builder_init(hs_code(pipeline), attempt->run);
+	if (table == NULL)
+		return;
+	pipeline->ncolumns = table->ncolumns;
+	pipeline->kinds = table->kinds;
+	if (table->rows <= FEW_ROWS)
+		pipeline->compiler.caution = Max(attempt->caution, HS_WIDE_DECIMALS);
+}
+
+/* Makes room for a value after the source's other columns. */
+static HsPlace
+add_columns(HsPipeline *pipeline, HsFormat format)
+{
+	HsPlace place = {format};
+	uint8 *kinds = palloc0(pipeline->ncolumns + HS_PARTS);
+
+	if (pipeline->ncolumns > 0)
+		memcpy(kinds, pipeline->kinds, pipeline->ncolumns);
+	pipeline->kinds = kinds;
+	kinds[pipeline->ncolumns] = hs_format_kind(format);
+	for (int part = 0; part < HS_PARTS; part++)
+		if (hs_format_has(format, part))
+			place.columns[part] = pipeline->ncolumns++;
+	return place;
+}
+
+HsValue
+hs_pipeline_load(HsPipeline *pipeline, HsPlace place)
+{
+	HsValue value = {place.format};
+	int64 min;
+	int64 max;
+
+	if (pipeline->table && value.format.class == HS_CLASS_DECIMAL && value.format.wide)
+	{
+		hs_table_bounds(pipeline->table, place.columns[HS_PART_HIGH], &min, &max);
+		value.format.wide = min < 0 || max > 0;
+	}
+	if (pipeline->table && hs_format_has(value.format, HS_PART_DISPLAY))
+	{
+		hs_table_bounds(pipeline->table, place.columns[HS_PART_DISPLAY], &min, &max);
+		if (min == max && min >= 0)
+			value.format.display = (int16) min;
+	}
+	for (int part = 0; part < HS_PARTS; part++)
+		if (hs_format_has(value.format, part))
+			value.parts[part] = hs_emit_load(hs_code(pipeline), 0, place.columns[part],
+											 pipeline->kinds[place.columns[part]], HS_ROW_NODE);
+	return value;
+}
+
+HsPlace
+hs_pipeline_place(const HsPipeline *pipeline, HsValue value)
+{
+	HsPlace place = {value.format};
+
+	for (int part = 0; part < HS_PARTS; part++)
+		if (hs_format_has(value.format, part))
+			place.columns[part] = hs_source_column(&pipeline->compiler.code, value.parts[part]);
+	return place;
+}
+
+HsPipeline *
+hs_pipeline_from_scan(HsAttempt *attempt, HsScanInput *scan, int stage)
+{
+	HsPipeline *pipeline = palloc(sizeof(HsPipeline));
+	ListCell *cell;
+
+	begin(pipeline, attempt, stage, NULL);
+	pipeline->scan = scan;
+	hs_scan_choose_formats(&scan->scan);
+	foreach(cell, scan->vars)
+		hs_bind(
+			&pipeline->compiler, lfirst(cell),
+			hs_pipeline_load(
+				pipeline, add_columns(pipeline, scan->scan.formats[foreach_current_index(cell)])));
+	return pipeline;
+}
+
+HsPipeline *
+hs_pipeline_branch(const HsPipeline *pipeline, List *vars)
+{
+	HsPipeline *branch = palloc(sizeof(HsPipeline));
+	ListCell *cell;
+
+	begin(branch, pipeline->attempt, pipeline->stage, pipeline->table);
+	foreach(cell, vars)
+		hs_bind(&branch->compiler, lfirst(cell),
+				hs_pipeline_load(branch, hs_pipeline_place(
+											 pipeline, hs_pipeline_value(pipeline, lfirst(cell)))));
+	return branch;
+}
+
+Var *
+hs_pipeline_bind(HsPipeline *pipeline, HsValue value, Expr *like)
+{
+	int table =
+		list_length(pipeline->attempt->outline->plan->names) + ++pipeline->attempt->ntemporaries;
+	Var *var = like ? makeVar(table, 1, exprType((Node *) like), exprTypmod((Node *) like),
+							  exprCollation((Node *) like), 0)
+					: makeVar(table, 1, INT8OID, -1, InvalidOid, 0);
+
+	hs_bind(&pipeline->compiler, (Expr *) var, value);
+	return var;
+}
+
+Var *
+hs_pipeline_bind_node(HsPipeline *pipeline, HsNode node)
+{
+	return hs_pipeline_bind(pipeline, hs_word_value(node), NULL);
+}
+
+HsValue
+hs_pipeline_value(const HsPipeline *pipeline, const Var *var)
+{
+	const HsValue *value = hs_find_binding(&pipeline->compiler, (const Expr *) var);
+
+	if (value == NULL)
+		elog(ERROR, "column %d of table %d is not available to the stage", var->varattno,
+			 var->varno);
+	return *value;
+}
+
+void
+hs_pipeline_retain(HsPipeline *pipeline, List *vars)
+{
+	ListCell *cell;
+
+	foreach(cell, pipeline->compiler.bindings)
+	{
+		Expr *expr = ((HsBinding *) lfirst(cell))->expr;
+
+		if (!IsA(expr, Var) || !hs_has_var(vars, (Var *) expr))
+			pipeline->compiler.bindings = foreach_delete_current(pipeline->compiler.bindings, cell);
+	}
+}
+
+/* A table with the same rows and room for that many columns, which are not filled in. */
+static HsTable *
+table_like(const HsTable *table, int ncolumns)
+{
+	HsTable *copy = palloc(sizeof(HsTable));
+	HsColumn *columns =
+		palloc_extended(table->nsegments * ncolumns * sizeof(HsColumn), MCXT_ALLOC_HUGE);
+
+	*copy = *table;
+	copy->ncolumns = ncolumns;
+	copy->segments = palloc_extended(table->nsegments * sizeof(HsSegment), MCXT_ALLOC_HUGE);
+	for (int64 i = 0; i < table->nsegments; i++)
+		copy->segments[i] =
+			(HsSegment){.rows = table->segments[i].rows, .columns = columns + i * ncolumns};
+	return copy;
+}
+
+HsValue
+hs_pipeline_extend(HsPipeline *pipeline, HsFormat format, HsColumn **columns)
+{
+	const HsTable *old = pipeline->table;
+	HsPlace place = add_columns(pipeline, format);
+	HsTable *table = table_like(old, pipeline->ncolumns);
+
+	table->kinds = pipeline->kinds;
+	for (int64 i = 0; i < table->nsegments; i++)
+		for (int c = 0; c < table->ncolumns; c++)
+			table->segments[i].columns[c] =
+				c < old->ncolumns ? old->segments[i].columns[c] : columns[i][c - old->ncolumns];
+	pipeline->table = table;
+	return hs_pipeline_load(pipeline, place);
+}
+
+/* The result of a stage that only picks columns of a table, or NULL for any other. */
+static HsTable *
+pick_columns(const HsPipeline *pipeline)
+{
+	const HsStage *stage = pipeline->compiler.code.stage;
+
+	if (pipeline->table == NULL || stage->sink != HS_SINK_COLLECT ||
+		pipeline->compiler.code.is_empty)
+		return NULL;
+	for (int pc = 1; pc < stage->ninstructions; pc++)
+		if (stage->code[pc].op != HS_OP_LOAD)
+			return NULL;
+	for (int c = 0; c < stage->noutputs; c++)
+		if (stage->outputs[c] == 0)
+			return NULL;
+
+	HsTable *table = table_like(pipeline->table, stage->noutputs);
+
+	table->kinds = palloc(stage->noutputs);
+	hs_stage_result_kinds(stage, table->kinds);
+	for (int64 i = 0; i < table->nsegments; i++)
+		for (int c = 0; c < stage->noutputs; c++)
+			table->segments[i].columns[c] =
+				pipeline->table->segments[i].columns[stage->code[stage->outputs[c]].column];
+	return table;
+}
+
+static HsTable *
+run(HsPipeline *pipeline)
+{
+	HsAttempt *attempt = pipeline->attempt;
+	HsStageRecord *record = &attempt->stages[pipeline->stage];
+	HsBuilder *code = hs_code(pipeline);
+	HsScan *scan = pipeline->scan && !code->is_empty ? &pipeline->scan->scan : NULL;
+	const HsTable *table = pipeline->table;
+	HsTable nothing = {.ncolumns = pipeline->ncolumns, .kinds = pipeline->kinds};
+	bool is_first = !record->decided || scan;
+
+	attempt->dared |= pipeline->compiler.dared;
+	hs_builder_finish(code);
+
+	HsTable *result = pick_columns(pipeline);
+	HsRequest request = {
+		.stage = code->stage, .pool = (uint8 *) code->pool.data, .pool_size = code->pool.len};
+
+	if (result)
+		return result;
+	if (code->is_empty)
+		table = &nothing;
+	memcpy(request.held, pipeline->held, sizeof(request.held));
+	request.source = scan ? hs_borrowing_source(hs_scan_source(attempt->run, scan,
+															   pipeline->ncolumns, pipeline->kinds),
+												pipeline->borrowed)
+						  : hs_table_source(hs_pipeline_arena(pipeline), table);
+	result = hs_attempt_pass(attempt, pipeline->stage, &request,
+							 scan ? pipeline->scan->rows : (double) table->rows);
+	hs_attempt_charge(attempt, pipeline->stage);
+
+	record->rows_out = result->rows;
+	record->rows_in += !is_first ? 0 : scan ? scan->counts.rows : table->rows;
+	for (int input = 1; input < code->stage->ninputs; input++)
+		record->rows_in += pipeline->held[input]->rows;
+	if (scan)
+	{
+		attempt->counts.heap_pages += scan->counts.heap_pages;
+		attempt->counts.cached_pages += scan->counts.cached_pages;
+	}
+	return result;
+}
+
+void
+hs_pipeline_materialise(HsPipeline *pipeline)
+{
+	List *bindings = pipeline->compiler.bindings;
+	HsPlace *places = palloc(list_length(bindings) * sizeof(HsPlace));
+	ListCell *cell;
+
+	foreach(cell, bindings)
+	{
+		HsValue value = ((HsBinding *) lfirst(cell))->value;
+		HsPlace *place = &places[foreach_current_index(cell)];
+
+		place->format = value.format;
+		for (int part = 0; part < HS_PARTS; part++)
+			if (hs_format_has(value.format, part))
+				place->columns[part] = hs_add_output(hs_code(pipeline), value.parts[part]);
+	}
+	begin(pipeline, pipeline->attempt, pipeline->stage, run(pipeline));
+	foreach(cell, bindings)
+		hs_bind(&pipeline->compiler, ((HsBinding *) lfirst(cell))->expr,
+				hs_pipeline_load(pipeline, places[foreach_current_index(cell)]));
+}
+
+/* Can the expression be evaluated on the source's rows as they come, before any is dropped? */
+static bool
+can_borrow_at_source(HsPipeline *pipeline, Expr *expr)
+{
+	HsBuilder *code = hs_code(pipeline);
+	List *vars = hs_add_vars(NIL, expr);
+	ListCell *cell;
+
+	foreach(cell, vars)
+	{
+		HsPlace place = hs_pipeline_place(pipeline, hs_pipeline_value(pipeline, lfirst(cell)));
+
+		if (Min(place.columns[HS_PART_WORD],
+				Min(place.columns[HS_PART_HIGH], place.columns[HS_PART_DISPLAY])) < 0)
+			return false;
+	}
+	if (code->ranges == NIL && code->steps == NIL && !code->is_empty)
+		return true;
+
+	/* Rows that are dropped later cost little if values repeat, and a scan then stays a stream. */
+	return pipeline->scan && list_length(vars) == 1 && hs_is_harmless(expr);
+}
+
+static void
+borrow(HsPipeline *pipeline, Expr *expr)
+{
+	List *vars = hs_add_vars(NIL, expr);
+	HsPlace *places = palloc(list_length(vars) * sizeof(HsPlace));
+	ListCell *cell;
+	HsValue value;
+
+	foreach(cell, vars)
+		places[foreach_current_index(cell)] =
+			hs_pipeline_place(pipeline, hs_pipeline_value(pipeline, lfirst(cell)));
+
+	HsBorrowed *borrowed = hs_borrow(pipeline->attempt, expr, vars, places);
+
+	if (pipeline->scan)
+	{
+		borrowed->position = pipeline->ncolumns;
+		pipeline->borrowed = lappend(pipeline->borrowed, borrowed);
+		value = hs_pipeline_load(pipeline, add_columns(pipeline, *borrowed->format));
+	}
+	else
+	{
+		HsColumn **columns =
+			hs_borrow_for_table(borrowed, pipeline->table, hs_pipeline_arena(pipeline));
+
+		value = hs_pipeline_extend(pipeline, *borrowed->format, columns);
+		hs_attempt_charge(pipeline->attempt, pipeline->stage);
+	}
+	hs_bind(&pipeline->compiler, expr, value);
+}
+
+HsValue *
+hs_pipeline_compile(HsPipeline *pipeline, List *exprs)
+{
+	HsValue *values = palloc(list_length(exprs) * sizeof(HsValue));
+	ListCell *cell;
+
+	for (;;)
+	{
+		pipeline->compiler.wanted = NIL;
+		foreach(cell, exprs)
+			values[foreach_current_index(cell)] = hs_compile(&pipeline->compiler, lfirst(cell));
+
+		List *wanted = pipeline->compiler.wanted;
+
+		if (wanted == NIL)
+			return values;
+		foreach(cell, wanted)
+			if (!can_borrow_at_source(pipeline, lfirst(cell)))
+				hs_pipeline_materialise(pipeline);
+		foreach(cell, wanted)
+			borrow(pipeline, lfirst(cell));
+	}
+}
+
+List *
+hs_pipeline_define(HsPipeline *pipeline, List *exprs)
+{
+	HsValue *values = hs_pipeline_compile(pipeline, exprs);
+	List *vars = NIL;
+	ListCell *cell;
+
+	foreach(cell, exprs)
+		vars = lappend(
+			vars, hs_pipeline_bind(pipeline, values[foreach_current_index(cell)], lfirst(cell)));
+	return vars;
+}

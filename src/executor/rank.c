@@ -1,0 +1,159 @@
+/*
+ * Orders values that only PostgreSQL can compare: collated text, enums, intervals and the like.
+ *
+ * The engine finds the distinct values, PostgreSQL sorts those, and the engine joins their ranks
+ * back.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type_d.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "utils/sortsupport.h"
+#include "utils/tuplesort.h"
+
+#include "executor/borrow.h"
+#include "executor/lower.h"
+
+typedef struct Ranker
+{
+	const HsTable *table;
+	HsPlace place;
+	HsWorker *leader;
+	ExprContext *context;
+	Tuplesortstate *sort;
+	TupleDesc descriptor; /* the value and its row's number */
+	SortSupport ties;     /* NULL unless equal values must share a rank */
+	int64 bound;
+	HsWord *ranks;
+} Ranker;
+
+static void
+sort_and_number(void *arg)
+{
+	Ranker *ranker = arg;
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(ranker->descriptor, &TTSOpsVirtual);
+	TupleTableSlot *sorted[2];
+	int64 number = 0;
+	bool is_null;
+
+	for (const HsSegment *segment = ranker->table->segments; number < ranker->table->rows;
+		 segment++)
+		for (int64 row = 0; row < segment->rows; row++, number++)
+		{
+			MemoryContext caller = MemoryContextSwitchTo(ranker->context->ecxt_per_tuple_memory);
+
+			ExecClearTuple(slot);
+			slot->tts_values[0] =
+				hs_place_datum(&ranker->place, segment, row, &slot->tts_isnull[0]);
+			slot->tts_values[1] = Int64GetDatum(number);
+			slot->tts_isnull[1] = false;
+			tuplesort_puttupleslot(ranker->sort, ExecStoreVirtualTuple(slot));
+			MemoryContextSwitchTo(caller);
+			ResetExprContext(ranker->context);
+			ranker->ranks[number] = ranker->table->rows;
+			if (number % 1024 == 0)
+				hs_poll(ranker->leader);
+		}
+	tuplesort_performsort(ranker->sort);
+
+	for (int i = 0; i < 2; i++)
+		sorted[i] = MakeSingleTupleTableSlot(ranker->descriptor, &TTSOpsMinimalTuple);
+	for (int64 i = 0, rank = 0; i < ranker->bound; i++)
+	{
+		TupleTableSlot *current = sorted[i % 2];
+
+		CHECK_FOR_INTERRUPTS();
+		tuplesort_gettupleslot(ranker->sort, true, ranker->ties != NULL, current, NULL);
+
+		Datum value = slot_getattr(current, 1, &is_null);
+
+		if (is_null)
+			break;
+		rank += i > 0 && (ranker->ties == NULL ||
+						  ApplySortComparator(sorted[(i + 1) % 2]->tts_values[0], false, value,
+											  false, ranker->ties) != 0);
+		ranker->ranks[DatumGetInt64(slot_getattr(current, 2, &is_null))] = rank;
+	}
+}
+
+static HsValue
+add_ranks(HsPipeline *values, Var *var, const HsTerm *term, const HsRanking *ranking)
+{
+	HsRun *run = values->attempt->run;
+	HsComparison comparison = hs_classify_operator(term->order, term->collation);
+	bool never_tie =
+		ranking->unique || (comparison.native_equality && comparison.left != BPCHAROID &&
+							comparison.left != NUMERICOID);
+	SortSupportData ties = {.ssup_cxt = CurrentMemoryContext, .ssup_collation = term->collation};
+	Ranker ranker = {
+		.table = values->table,
+		.place = hs_pipeline_place(values, hs_pipeline_value(values, var)),
+		.leader = hs_run_worker(run, 0),
+		.context = values->attempt->context,
+		.descriptor = ExecTypeFromExprList(list_make2(var, makeNullConst(INT8OID, -1, InvalidOid))),
+		.ties = never_tie ? NULL : &ties,
+		.bound = values->table->rows};
+	HsColumn **columns = HS_NEW(hs_pipeline_arena(values), HsColumn *, ranker.table->nsegments);
+
+	ranker.ranks = HS_NEW(hs_pipeline_arena(values), HsWord, ranker.table->rows);
+	PrepareSortSupportFromOrderingOp(term->order, &ties);
+	ranker.sort = tuplesort_begin_heap(ranker.descriptor, 1, &(AttrNumber){1}, &(Oid){term->order},
+									   &(Oid){term->collation}, &(bool){false}, work_mem, NULL,
+									   TUPLESORT_ALLOWBOUNDED);
+	if (never_tie && ranking->bound > 0 && ranking->bound < ranker.bound)
+		tuplesort_set_bound(ranker.sort, ranker.bound = ranking->bound);
+
+	/* The sort may have files to close. */
+	HsFault fault = hs_try(run, sort_and_number, &ranker);
+
+	tuplesort_end(ranker.sort);
+	if (fault != HS_FAULT_NONE)
+		hs_raise(run, fault);
+
+	for (int64 i = 0, start = 0; i < ranker.table->nsegments;
+		 start += ranker.table->segments[i++].rows)
+	{
+		columns[i] = HS_NEW(hs_pipeline_arena(values), HsColumn, 1);
+		*columns[i] = hs_plain_column(ranker.ranks + start, NULL, ranker.table->segments[i].rows);
+	}
+	hs_attempt_charge(values->attempt, values->stage);
+	return hs_pipeline_extend(values, hs_word_value(HS_NO_NODE).format, columns);
+}
+
+Var *
+hs_rank(HsPipeline *pipeline, Var *var, const HsTerm *term, HsRanking *ranking)
+{
+	hs_pipeline_materialise(pipeline);
+
+	HsPipeline *values = hs_pipeline_branch(pipeline, list_make1(var));
+	HsValue outer = hs_pipeline_value(pipeline, var);
+	HsValue inner = hs_pipeline_value(values, var);
+	List *pairs = NIL;
+
+	hs_code(values)->stage->sink = HS_SINK_AGGREGATE;
+	for (int part = 0; part < HS_PARTS; part++)
+		if (hs_format_has(inner.format, part))
+		{
+			HsKeyPair *pair = palloc(sizeof(HsKeyPair));
+
+			*pair = (HsKeyPair){hs_pipeline_bind_node(pipeline, outer.parts[part]),
+								hs_pipeline_bind_node(values, inner.parts[part]),
+								hs_node(hs_code(values), inner.parts[part])->kind};
+			hs_add_group_key(hs_code(values), inner.parts[part], pair->kind);
+			pairs = lappend(pairs, pair);
+		}
+	hs_pipeline_materialise(values);
+
+	Var *rank = hs_pipeline_bind(values, add_ranks(values, var, term, ranking), NULL);
+	List *kept = list_make1(rank);
+	ListCell *cell;
+
+	ranking->values = hs_pipeline_branch(values, list_make2(var, rank));
+	foreach(cell, pairs)
+		kept = lappend(kept, ((HsKeyPair *) lfirst(cell))->inner);
+	hs_pipeline_retain(values, kept);
+	hs_probe(pipeline, values, HS_JOIN_LEFT, pairs);
+	return rank;
+}

@@ -1,0 +1,237 @@
+/*
+ * A stored numeric is a header and then digits in base 10000, with no zeros at either end.
+ */
+#include "postgres.h"
+
+#include "compat.h"
+#include "engine/simd.h"
+#include "storage/decimal.h"
+
+#define FLAG_BITS 0xC000
+#define FLAG_NEGATIVE 0x4000
+#define FLAG_SHORT 0x8000
+#define FLAG_SPECIAL 0xC000 /* NaN or an infinity */
+#define SHORT_NEGATIVE 0x2000
+#define SHORT_DISPLAY_SHIFT 7
+#define SHORT_DISPLAY_MAX 0x3F
+#define SHORT_WEIGHT_BITS 0x7F
+#define LONG_DISPLAY_BITS 0x3FFF
+#define BASE 10000
+#define MAX_DIGITS 12
+
+typedef struct Stored
+{
+	const uint8 *digits;
+	int ndigits;
+	int weight; /* of the first digit */
+	int display;
+	bool negative;
+	bool special;
+} Stored;
+
+static const int64 powers[] = {1,
+							   10,
+							   100,
+							   1000,
+							   10000,
+							   100000,
+							   1000000,
+							   10000000,
+							   100000000,
+							   1000000000,
+							   10000000000,
+							   100000000000,
+							   1000000000000,
+							   10000000000000,
+							   100000000000000,
+							   1000000000000000,
+							   10000000000000000,
+							   100000000000000000,
+							   1000000000000000000};
+
+HsWide
+hs_power_of_ten(int exponent)
+{
+	return exponent <= 18 ? powers[exponent] : powers[18] * hs_power_of_ten(exponent - 18);
+}
+
+HS_INLINE uint16
+read_uint16(const uint8 *bytes, ptrdiff_t index)
+{
+	uint16 value;
+
+	memcpy(&value, bytes + 2 * index, sizeof(value));
+	return value;
+}
+
+HS_INLINE Stored
+parse(const char *value)
+{
+	HsSpan span = hs_text_span(hs_address_word(value), HS_TEXT);
+	uint16 header = read_uint16(span.bytes, 0);
+
+	if (likely((header & FLAG_BITS) == FLAG_SHORT))
+		return (Stored){.digits = span.bytes + 2,
+						.ndigits = (int) span.length / 2 - 1,
+						.weight = (int8) (header << 1) >> 1,
+						.display = header >> SHORT_DISPLAY_SHIFT & SHORT_DISPLAY_MAX,
+						.negative = header & SHORT_NEGATIVE};
+	if ((header & FLAG_BITS) == FLAG_SPECIAL)
+		return (Stored){.special = true};
+	return (Stored){.digits = span.bytes + 4,
+					.ndigits = (int) span.length / 2 - 2,
+					.weight = (int16) read_uint16(span.bytes, 1),
+					.display = header & LONG_DISPLAY_BITS,
+					.negative = header & FLAG_NEGATIVE};
+}
+
+/* Returns false unless the value times 10^scale is an integer, and a wide one holds it. */
+static bool
+scale_exactly(Stored stored, int scale, HsWide *result)
+{
+	HsFault fault = HS_FAULT_NONE;
+	HsWide sum = 0;
+
+	for (int i = 0; i < stored.ndigits; i++)
+	{
+		int exponent = 4 * (stored.weight - i) + scale;
+		int digit = read_uint16(stored.digits, i);
+
+		if (exponent > HS_MAX_SCALE || exponent < -3 ||
+			(exponent < 0 && digit % powers[-exponent] != 0))
+			return false;
+		sum += exponent < 0 ? digit / powers[-exponent]
+							: hs_wide_multiply(digit, hs_power_of_ten(exponent), &fault);
+		if (fault != HS_FAULT_NONE || !hs_wide_fits(sum))
+			return false;
+	}
+	*result = stored.negative ? -sum : sum;
+	return true;
+}
+
+/* The same for the usual value, of at most four digits and under 10^18 once scaled. */
+HS_INLINE bool
+scale_quickly(Stored stored, int scale, HsWord *result)
+{
+	/* Dividing a digit by 1, 10, 100 or 1000, as a multiplication and a shift by 26. */
+	static const uint32 inverses[] = {1 << 26, 6710887, 671089, 67109};
+	int last_exponent = 4 * (stored.weight - stored.ndigits + 1) + scale;
+
+	if (stored.ndigits == 0)
+	{
+		*result = 0;
+		return !stored.special;
+	}
+	if (stored.ndigits > 4 || 4 * stored.weight + scale > 14 || last_exponent < -3)
+		return false;
+
+	int dropped = Max(0, -last_exponent);
+	uint64 last = read_uint16(stored.digits, stored.ndigits - 1);
+	int64 kept = (int64) (last * inverses[dropped] >> 26);
+	int64 sum = 0;
+
+	for (int i = 0; i < stored.ndigits - 1; i++)
+		sum = sum * BASE + read_uint16(stored.digits, i);
+	sum = (sum * powers[4 - dropped] + kept) * powers[Max(0, last_exponent)];
+	*result = stored.negative ? -sum : sum;
+	return kept * powers[dropped] == (int64) last;
+}
+
+/* The narrowest format of at least that scale. */
+static HsFormat
+format_for(Stored stored, int scale)
+{
+	HsFormat format = {.class = HS_CLASS_DECIMAL, .length = -1, .display = (int16) stored.display};
+	HsWide value;
+
+	if (stored.ndigits > 0)
+	{
+		int needed = 4 * (stored.ndigits - 1 - stored.weight);
+
+		for (int last = read_uint16(stored.digits, stored.ndigits - 1); last != 0 && last % 10 == 0;
+			 last /= 10)
+			needed--;
+		scale = Max(scale, needed);
+	}
+	if (stored.special || scale > HS_MAX_SCALE || !scale_exactly(stored, scale, &value))
+		return (HsFormat){.class = HS_CLASS_VARLENA, .length = -1};
+	format.scale = (int16) scale;
+	format.wide = value != (HsWord) value;
+	return format;
+}
+
+HsFormat
+hs_decimal_format(const char *value)
+{
+	return format_for(parse(value), 0);
+}
+
+HS_SIMD void
+hs_decimals_read(const char *const *values, int count, HsFormat format, HsWord *const *parts,
+				 HsFormat *needed)
+{
+	HsWord *restrict lows = parts[HS_PART_WORD];
+	HsWord *restrict highs = parts[HS_PART_HIGH];
+	HsWord *restrict displays = parts[HS_PART_DISPLAY];
+
+	if (highs)
+		memset(highs, 0, count * sizeof(HsWord));
+	for (int i = 0; i < count; i++)
+	{
+		Stored stored = values[i] ? parse(values[i]) : (Stored){.display = format.display};
+		bool fits = displays || stored.display == format.display;
+		HsWide value = 0;
+
+		if (displays)
+			displays[i] = stored.display;
+		if (likely(scale_quickly(stored, format.scale, &lows[i]) && fits))
+			continue;
+		fits &= !stored.special && scale_exactly(stored, format.scale, &value);
+		lows[i] = (HsWord) value;
+		if (highs)
+			highs[i] = hs_wide_high(value);
+		if (!fits || (!highs && value != lows[i]))
+			hs_format_merge(needed, format_for(stored, needed->scale));
+	}
+}
+
+Datum
+hs_decimal_datum(HsWide value, int scale, int display)
+{
+	HsUnsignedWide rest = value < 0 ? -(HsUnsignedWide) value : (HsUnsignedWide) value;
+	uint16 digits[MAX_DIGITS]; /* the least first */
+	int ndigits = 0;
+	int first = 0;
+
+	if (scale % 4 != 0)
+	{
+		uint64 unit = powers[scale % 4];
+		HsUnsignedWide above = rest >> 64 ? rest / unit : (uint64) rest / unit;
+
+		digits[ndigits++] = (uint16) (rest - above * unit) * powers[4 - scale % 4];
+		rest = above;
+	}
+	for (; rest >> 64; rest /= BASE)
+		digits[ndigits++] = rest % BASE;
+	for (uint64 narrow = rest; narrow != 0; narrow /= BASE)
+		digits[ndigits++] = narrow % BASE;
+	while (first < ndigits && digits[first] == 0)
+		first++;
+
+	int weight = value == 0 ? 0 : ndigits - 1 - (scale + 3) / 4;
+	char *result = palloc(VARHDRSZ + (2 + MAX_DIGITS) * sizeof(uint16));
+	uint16 *out = (uint16 *) VARDATA(result);
+
+	if (display <= SHORT_DISPLAY_MAX)
+		*out++ = FLAG_SHORT | (value < 0 ? SHORT_NEGATIVE : 0) | display << SHORT_DISPLAY_SHIFT |
+				 (weight & SHORT_WEIGHT_BITS);
+	else
+	{
+		*out++ = (value < 0 ? FLAG_NEGATIVE : 0) | display;
+		*out++ = weight;
+	}
+	while (ndigits > first)
+		*out++ = digits[--ndigits];
+	SET_VARSIZE(result, (char *) out - result);
+	return PointerGetDatum(result);
+}

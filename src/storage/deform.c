@@ -1,0 +1,232 @@
+/*
+ * Deforms tuples a column at a time. Finding an attribute depends on the length of the one before,
+ * so a single tuple is a chain of loads; across a batch of tuples, the chains overlap.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "storage/bufpage.h"
+
+#include "compat.h"
+#include "engine/simd.h"
+#include "storage/deform.h"
+
+#define BATCH_TUPLES 128 /* and the rest of the last page: few enough to stay in the first cache   \
+						  */
+#define MAX_TUPLES (BATCH_TUPLES + MaxHeapTuplesPerPage)
+
+typedef struct Batch
+{
+	int count;
+	const HeapTupleHeaderData *headers[MAX_TUPLES];
+	const char *cursors[MAX_TUPLES];
+	const char *values[MAX_TUPLES];
+	uint64 present[MAX_TUPLES]; /* for 64 attributes, which are stored */
+	uint64 always_present;
+
+	/* While this is not negative, the next attribute is that far past each aligned cursor. */
+	int offset;
+} Batch;
+
+HsRowLayout *
+hs_row_layout(HsArena *arena, Relation relation, const HsWantedColumn *wanted, int nwanted)
+{
+	TupleDesc descriptor = RelationGetDescr(relation);
+	HsRowLayout *layout = HS_NEW(arena, HsRowLayout, 1);
+
+	*layout = (HsRowLayout){.nwanted = nwanted, .wanted = wanted};
+	for (int i = 0; i < nwanted; i++)
+		layout->nattributes = Max(layout->nattributes, wanted[i].attnum);
+	layout->attributes = HS_NEW(arena, HsAttributeLayout, layout->nattributes);
+	for (int i = 0; i < layout->nattributes; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(descriptor, i);
+
+		layout->attributes[i] =
+			(HsAttributeLayout){.length = attribute->attlen,
+								.alignment = att_align_nominal(1, attribute->attalign),
+								.wanted = -1};
+	}
+	for (int i = 0; i < nwanted; i++)
+	{
+		HsAttributeLayout *attribute = &layout->attributes[wanted[i].attnum - 1];
+		bool is_null;
+		Datum missing = getmissingattr(descriptor, wanted[i].attnum, &is_null);
+
+		attribute->wanted = (int16) i;
+		if (!is_null)
+			attribute->missing = hs_store_datum(arena, wanted[i].format, missing);
+	}
+	return layout;
+}
+
+HS_INLINE void
+add_page(Batch *batch, const char *page)
+{
+	const ItemIdData *lines = ((const PageHeaderData *) page)->pd_linp;
+	int nlines = PageGetMaxOffsetNumber((Page) page);
+	int count = batch->count;
+
+	for (int i = 0; i < nlines; i++)
+	{
+		batch->headers[count] = (const HeapTupleHeaderData *) (page + ItemIdGetOffset(&lines[i]));
+		count += ItemIdIsNormal(&lines[i]);
+	}
+	batch->count = count;
+}
+
+/* Reads the null bitmaps for the 64 attributes from `first`. */
+HS_INLINE void
+read_presence(Batch *batch, int first)
+{
+	uint64 always = PG_UINT64_MAX;
+
+	for (int i = 0; i < batch->count; i++)
+	{
+		const HeapTupleHeaderData *header = batch->headers[i];
+		int stored = HeapTupleHeaderGetNatts(header) - first;
+		uint64 present = stored >= 64 ? PG_UINT64_MAX : (UINT64_C(1) << Max(stored, 0)) - 1;
+		uint64 bitmap;
+
+		memcpy(&bitmap, header->t_bits + (stored > 0 ? first / 8 : 0), sizeof(bitmap));
+		present &= header->t_infomask & HEAP_HASNULL ? bitmap : PG_UINT64_MAX;
+		batch->present[i] = present;
+		always &= present;
+		if (first == 0)
+			batch->cursors[i] = (const char *) header + header->t_hoff;
+	}
+	batch->always_present = always;
+}
+
+HS_INLINE const char *
+align_pointer(const char *pointer, uintptr_t alignment)
+{
+	return pointer + (-(uintptr_t) pointer & (alignment - 1));
+}
+
+/* Sets `values` to where the attribute is in each tuple, and moves the cursors past it. */
+HS_INLINE void
+locate(Batch *batch, const HsAttributeLayout *attribute, int index)
+{
+	const char **restrict cursors = batch->cursors;
+	const char **restrict values = batch->values;
+	bool always = batch->always_present >> index % 64 & 1;
+	int count = batch->count;
+	int length = attribute->length;
+	int alignment = attribute->alignment;
+	int skip = Max(batch->offset, 0);
+
+	if (always && length > 0 && batch->offset >= 0)
+	{
+		skip = (int) TYPEALIGN(alignment, skip);
+		for (int i = 0; attribute->wanted >= 0 && i < count; i++)
+			values[i] = cursors[i] + skip;
+		batch->offset = skip + length;
+		return;
+	}
+	batch->offset = -1;
+	if (always && length > 0)
+	{
+		for (int i = 0; i < count; i++)
+		{
+			values[i] = align_pointer(cursors[i], alignment);
+			cursors[i] = values[i] + length;
+		}
+		return;
+	}
+	for (int i = 0; i < count; i++)
+	{
+		const char *at = cursors[i] + skip;
+
+		if (!always && !(batch->present[i] >> index % 64 & 1))
+		{
+			values[i] = index < (int) HeapTupleHeaderGetNatts(batch->headers[i])
+							? NULL
+							: attribute->missing;
+			cursors[i] = at;
+		}
+		else if (likely(length < 0 && VARATT_IS_1B(at) && !VARATT_IS_1B_E(at)))
+		{
+			values[i] = at;
+			cursors[i] = at + VARSIZE_1B(at);
+		}
+		else
+		{
+			values[i] = at =
+				length < 0 && VARATT_NOT_PAD_BYTE(at) ? at : align_pointer(at, alignment);
+			cursors[i] = at + (length > 0 ? (size_t) length : VARSIZE_ANY(at));
+		}
+	}
+}
+
+/* Replaces toasted values with plain ones, or returns false if there are any and it may not. */
+HS_INLINE bool
+untoast(Batch *batch, HsEncoder *encoder, bool detoast)
+{
+	for (int i = 0; i < batch->count; i++)
+	{
+		const char *value = batch->values[i];
+
+		if (likely(value == NULL || !(VARATT_IS_EXTERNAL(value) || VARATT_IS_COMPRESSED(value))))
+			continue;
+		if (!detoast)
+			return false;
+		hs_poll(hs_run_worker(encoder->arena->run, 0));
+		batch->values[i] = hs_store_datum(encoder->arena, encoder->format, PointerGetDatum(value));
+	}
+	return true;
+}
+
+HS_SIMD static bool
+deform_batch(const HsRowLayout *layout, Batch *batch, HsEncoder *encoders, bool detoast)
+{
+	batch->offset = 0;
+	for (int index = 0; index < layout->nattributes; index++)
+	{
+		const HsAttributeLayout *attribute = &layout->attributes[index];
+
+		if (index % 64 == 0)
+			read_presence(batch, index);
+		locate(batch, attribute, index);
+		if (attribute->wanted < 0)
+			continue;
+		if (attribute->length < 0 && !untoast(batch, &encoders[attribute->wanted], detoast))
+			return false;
+		hs_encoder_add(&encoders[attribute->wanted], batch->values, batch->count,
+					   !(batch->always_present >> index % 64 & 1));
+	}
+	return true;
+}
+
+HsDeformResult
+hs_deform_pages(const HsRowLayout *layout, const char *pages, int npages, bool detoast,
+				HsArena *arena, HsSegment *segment, HsFormat *needed)
+{
+	HsEncoder *encoders = HS_NEW(arena, HsEncoder, layout->nwanted);
+	HsDeformResult result = HS_DEFORMED;
+	int64 capacity = 0;
+	Batch batch;
+
+	for (size_t page = 0; page < (size_t) npages; page++)
+		capacity += PageGetMaxOffsetNumber((Page) (pages + page * BLCKSZ));
+	for (int i = 0; i < layout->nwanted; i++)
+		hs_encoder_begin(&encoders[i], layout->wanted[i].format, arena, capacity);
+
+	segment->rows = 0;
+	for (size_t page = 0; page < (size_t) npages;)
+	{
+		for (batch.count = 0; page < (size_t) npages && batch.count < BATCH_TUPLES; page++)
+			add_page(&batch, pages + page * BLCKSZ);
+		if (!deform_batch(layout, &batch, encoders, detoast))
+			return HS_DEFORM_TOASTED;
+		segment->rows += batch.count;
+	}
+
+	for (int i = 0; i < layout->nwanted; i++)
+	{
+		if (!hs_encoder_finish(&encoders[i], &segment->columns[layout->wanted[i].position]))
+			result = HS_DEFORM_MISFIT;
+		needed[i] = encoders[i].needed;
+	}
+	return result;
+}

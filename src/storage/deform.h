@@ -1,0 +1,54 @@
+/*
+ * From copies of heap pages to the columns of a segment.
+ */
+#ifndef HS_STORAGE_DEFORM_H
+#define HS_STORAGE_DEFORM_H
+
+#include "utils/rel.h"
+
+#include "storage/format.h"
+
+typedef struct HsWantedColumn
+{
+	AttrNumber attnum;
+	HsFormat format;
+	int position; /* of its first column in the segment */
+} HsWantedColumn;
+
+typedef struct HsAttributeLayout
+{
+	int16 length;
+	uint8 alignment;
+	int16 wanted;        /* its index among the wanted columns, or -1 */
+	const char *missing; /* the value in rows written before it was added, or NULL */
+} HsAttributeLayout;
+
+/* What threads need to know of a table's rows, without its descriptor. */
+typedef struct HsRowLayout
+{
+	int nattributes; /* up to the last one wanted */
+	HsAttributeLayout *attributes;
+	int nwanted;
+	const HsWantedColumn *wanted;
+} HsRowLayout;
+
+typedef enum HsDeformResult
+{
+	HS_DEFORMED,
+	HS_DEFORM_TOASTED, /* only the leader can do these pages */
+	HS_DEFORM_MISFIT   /* see `needed` */
+} HsDeformResult;
+
+extern HsRowLayout *hs_row_layout(HsArena *arena, Relation relation, const HsWantedColumn *wanted,
+								  int nwanted);
+
+/*
+ * Fills in segment->rows and the wanted columns from every normal line pointer of the pages.
+ * Strings point into the pages. `needed` gets the format that each wanted column needs. Safe on any
+ * thread unless `detoast` is set.
+ */
+extern HsDeformResult hs_deform_pages(const HsRowLayout *layout, const char *pages, int npages,
+									  bool detoast, HsArena *arena, HsSegment *segment,
+									  HsFormat *needed);
+
+#endif
