@@ -8,6 +8,7 @@ SELECT n, CASE WHEN n % 500 = 0 THEN repeat('ab', 3000) || n ELSE 's' || n END,
 FROM generate_series(1, 6000) n;
 VACUUM ANALYZE t_doc;
 SELECT agree($$SELECT count(*) FILTER (WHERE pg_column_size(packed) < length(packed)) AS compressed, max(length(outside)) FROM t_doc$$);
+SELECT agree($$SELECT pg_column_compression(packed) FROM (SELECT packed FROM t_doc ORDER BY id OFFSET 5990) s$$);
 SELECT agree($$SELECT id FROM t_doc WHERE packed = repeat('ab', 3000) || '1500'$$);
 SELECT agree($$SELECT count(*) FROM t_doc WHERE outside LIKE '%b_000'$$);
 SELECT agree($$SELECT count(*), count(b.id), sum(length(b.outside)) FROM t_doc a LEFT JOIN t_doc b ON a.packed = b.outside$$);

@@ -27,6 +27,8 @@ SELECT agree($$SELECT id FROM c WHERE EXISTS (SELECT FROM a WHERE a.small = c.sm
 SELECT agree($$SELECT id FROM a WHERE NOT EXISTS (SELECT FROM b WHERE b.medium = a.medium AND b.flag)$$);
 SELECT agree($$SELECT id FROM a WHERE NOT EXISTS (SELECT FROM b WHERE b.word = a.word AND b.id > a.id)$$);
 SELECT agree($$SELECT a.id FROM a LEFT JOIN b USING (big) WHERE b.big IS NULL$$);
+SELECT agree($$SELECT a.id, b.* FROM a LEFT JOIN b ON a.medium = b.medium AND b.flag WHERE b.medium IS NULL$$);
+SELECT agree($$SELECT count(b.id), max(b.code), sum(b.price) FROM a LEFT JOIN b USING (id) WHERE b.id IS NULL$$);
 -- more tables
 SELECT agree($$SELECT a.id, b.id, c.id FROM a, b, c WHERE a.medium = b.id AND b.small = c.id AND a.id > c.medium$$);
 SELECT agree($$SELECT a.id, b.id, c.id FROM a, b, c WHERE a.medium = b.medium AND b.medium = c.medium$$);

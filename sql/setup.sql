@@ -21,20 +21,21 @@ SET hybrid_sched.enabled = off AS $$
 DECLARE
     enabled text := algorithm <> 'postgres';
     command text := upper(substring(statement FROM '[[:alpha:]]+'));
-    columns text := 'c1';
+    columns text;
     plan jsonb;
     fetched record;
 BEGIN
     PERFORM set_config('hybrid_sched.algorithm', algorithm, true);
     PERFORM set_config('hybrid_sched.enabled', enabled, true);
     IF command IN ('SELECT', 'WITH', 'EXECUTE') THEN
-        FOR next_column IN 2..1600 LOOP
+        FOR next_column IN 1..1600 LOOP
             BEGIN
                 EXECUTE format('EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON)
-                                CREATE TEMP TABLE observed (%s) AS %s', columns, statement) INTO plan;
+                                CREATE TEMP TABLE observed %s AS %s', '(' || columns || ')', statement)
+                INTO plan;
                 EXIT;
             EXCEPTION WHEN duplicate_column THEN
-                columns := columns || ', c' || next_column;
+                columns := concat_ws(', ', columns, 'c' || next_column);
             END;
         END LOOP;
         SET LOCAL hybrid_sched.enabled = off;

@@ -10,6 +10,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Cluster, Session  # noqa: E402
+from harness.cluster import bindir  # noqa: E402
 
 CRASH = re.compile(r"server process .* was terminated by signal|Sanitizer:|runtime error:|TRAP:")
 database_numbers = itertools.count()
@@ -17,6 +18,13 @@ database_numbers = itertools.count()
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="also run the tests marked long")
+
+
+def pytest_sessionstart():
+    try:
+        bindir()
+    except RuntimeError as error:
+        pytest.exit(str(error))
 
 
 def pytest_collection_modifyitems(config, items):

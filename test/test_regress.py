@@ -13,4 +13,5 @@ NAMES = sorted(
 
 @pytest.mark.parametrize("name", NAMES)
 def test_regress(name):
+    assert "WRONG" not in (CHECKOUT / f"expected/{name}.out").read_text()
     assert "tests passed" in sandbox("regress", name)

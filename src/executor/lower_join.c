@@ -244,6 +244,23 @@ add_match(HsPipeline *pipeline, int input, List *conditions)
 		(HsInstruction){.op = HS_OP_MATCH, .input = (int16) input, HS_ARGS(hs_word(match))});
 }
 
+/* A left join that stock has made an anti join still shows its inner columns. */
+static void
+nullify_inner_columns(HsPipeline *pipeline, const HsPipeline *inner)
+{
+	ListCell *cell;
+
+	foreach(cell, pipeline->compiler.bindings)
+	{
+		HsBinding *binding = lfirst(cell);
+
+		if (IsA(binding->expr, Var) && hs_find_binding(&inner->compiler, binding->expr))
+			binding->value = hs_compile(
+				&pipeline->compiler,
+				(Expr *) makeNullConst(((Var *) binding->expr)->vartype, -1, InvalidOid));
+	}
+}
+
 HsPipeline *
 hs_lower_join(HsAttempt *attempt, HsOperation *join, List *needed, List *filters)
 {
@@ -294,5 +311,7 @@ hs_lower_join(HsAttempt *attempt, HsOperation *join, List *needed, List *filters
 
 	if (join->join_conditions)
 		add_match(outer.pipeline, input, join->join_conditions);
+	if (join->join_type == JOIN_ANTI)
+		nullify_inner_columns(outer.pipeline, inner.pipeline);
 	return outer.pipeline;
 }

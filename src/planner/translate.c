@@ -38,6 +38,26 @@ inspects_storage(Oid function)
 		   function == HS_F_PG_COLUMN_TOAST_CHUNK_ID;
 }
 
+static bool
+find_inspection(Node *node, void *context)
+{
+	if (node && IsA(node, FuncExpr) && inspects_storage(((FuncExpr *) node)->funcid))
+		return true;
+	return expression_tree_walker(node, find_inspection, context);
+}
+
+/* Stock's nodes above ours would see values that we have decompressed. */
+static bool
+is_storage_inspected(PlannerInfo *root)
+{
+	for (; root; root = root->parent_root)
+		if (find_inspection((Node *) list_make3(root->parse->targetList, root->parse->jointree,
+												root->parse->havingQual),
+							NULL))
+			return true;
+	return false;
+}
+
 static Node *
 translate_node(Node *node, void *context)
 {
@@ -61,8 +81,6 @@ translate_node(Node *node, void *context)
 		obstacle = "an expression on the nullable side of an outer join";
 	else if (IsA(node, WindowFunc) || IsA(node, GroupingFunc) || IsA(node, CurrentOfExpr))
 		obstacle = "a window function or grouping set";
-	else if (IsA(node, FuncExpr) && inspects_storage(((FuncExpr *) node)->funcid))
-		obstacle = "a function that inspects storage";
 
 	if (obstacle == NULL)
 		return expression_tree_mutator(node, translate_node, level);
@@ -135,6 +153,8 @@ level_obstacle(PlannerInfo *root, HsExtent extent)
 		return "a locking clause or recursion";
 	if (query->hasTargetSRFs)
 		return "a set-returning function";
+	if (is_storage_inspected(root))
+		return "a function that inspects storage";
 	if (root->minmax_aggs)
 		return "min or max from an index";
 	if (extent >= HS_THROUGH_GROUPING && query->groupingSets)

@@ -21,6 +21,7 @@ class Source:
     key: list[str]  # unique in each row
     rows: int
     is_table: bool = False
+    nullable_keys: tuple[str, ...] = ()  # of its left joins; IS NULL on one makes an anti join
 
 
 @dataclass
@@ -148,7 +149,9 @@ class QueryWriter(ExpressionWriter):
         else:
             return left
         sql = f"{left.sql} {kind} {right.sql} ON {condition}"
-        return Source(sql, columns, left.key + right.key, max(rows, left.rows, right.rows))
+        keys = (c.sql for c in right.columns if kind == "LEFT JOIN" and c.sql in condition.split())
+        rows = max(rows, left.rows, right.rows)
+        return Source(sql, columns, left.key + right.key, rows, False, (*left.nullable_keys, *keys))
 
     def subquery_condition(self, outer: Source) -> str:
         self.every_row_is_reached = False
@@ -187,6 +190,7 @@ class QueryWriter(ExpressionWriter):
         ]
         if self.chance(0.15):
             conditions.append(self.subquery_condition(source))
+        conditions += [f"{key} IS NULL" for key in source.nullable_keys if self.chance(0.15)]
         self.every_row_is_reached &= fallible == self.fallible
         where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
         return replace(source, sql=f"FROM {source.sql}{where}")
