@@ -7,8 +7,6 @@ ALTER TABLE u ADD PRIMARY KEY (id);
 -- conditions that do not depend on a row
 SELECT agree($$SELECT count(*) FROM t WHERE now() < '2000-01-01'$$);
 SELECT agree($$SELECT count(*), count(u.id) FROM t LEFT JOIN u ON t.id = u.id AND now() < '2000-01-01'$$);
-SELECT agree($$SELECT count(*) FROM t JOIN u USING (id) WHERE (SELECT false)$$);
-SELECT agree($$SELECT count(*) FROM t LEFT JOIN (SELECT a.id FROM u a JOIN u b USING (id) WHERE now() < '2000-01-01') s USING (id) WHERE s.id IS NULL$$);
 SELECT agree($$SELECT count(*) FROM t WHERE EXISTS (SELECT FROM u WHERE medium > 5000)$$);
 SELECT agree($$SELECT count(*) FROM t HAVING now() < '2000-01-01'$$);
 SELECT agree($$SELECT 1 FROM t HAVING true$$);
@@ -19,8 +17,6 @@ SELECT agree($$SELECT sum(a.price), sum(b.big) FROM t a JOIN t b USING (id) WHER
 SELECT agree($$SELECT small, count(*) FROM t WHERE small = 2 GROUP BY small$$);
 SELECT agree($$SELECT small, count(*) FROM t WHERE small = 99 GROUP BY small$$);
 SELECT agree($$SELECT 1, count(*) FROM t WHERE small = 99 GROUP BY 1$$);
-SELECT agree($$SELECT DISTINCT small FROM t WHERE small = 2$$);
-SELECT agree($$SELECT DISTINCT 1 FROM t WHERE small = 99$$);
 SELECT agree($$SELECT id, medium FROM t WHERE small = 2 ORDER BY small, medium, id LIMIT 5$$);
 SELECT agree($$SELECT small, medium, count(*) FROM t WHERE small = medium GROUP BY 1, 2 ORDER BY 2$$);
 SELECT agree($$SELECT FROM t WHERE flag$$);
@@ -29,6 +25,11 @@ SELECT agree($$SELECT min(id), max(id) FROM t WHERE flag$$);
 SELECT agree($$SELECT count(*) FROM (SELECT DISTINCT count(*) FROM t GROUP BY medium) s$$);
 SELECT agree($$SELECT count(*) FROM (SELECT sum(100 / small) FROM t GROUP BY word) s$$);
 SELECT agree($$SELECT count(*) FROM (SELECT id, 100 / small FROM t ORDER BY id LIMIT 99) s$$);
+-- whether these reach us depends on the server's version
+SELECT regexp_replace(agree($$SELECT count(*) FROM t JOIN u USING (id) WHERE (SELECT false)$$), '^(runs|declines): ', '');
+SELECT regexp_replace(agree($$SELECT count(*) FROM t LEFT JOIN (SELECT a.id FROM u a JOIN u b USING (id) WHERE now() < '2000-01-01') s USING (id) WHERE s.id IS NULL$$), '^(runs|declines): ', '');
+SELECT regexp_replace(agree($$SELECT DISTINCT small FROM t WHERE small = 2$$), '^(runs|declines): ', '');
+SELECT regexp_replace(agree($$SELECT DISTINCT 1 FROM t WHERE small = 99$$), '^(runs|declines): ', '');
 -- what lies above relies on the order of our rows
 SELECT agree($$SELECT array_agg(id) FROM (SELECT id FROM t WHERE small = 1 ORDER BY price DESC, id) s$$);
 SELECT agree($$SELECT word, array_agg(id ORDER BY price, id) FROM t WHERE small = 1 GROUP BY word$$);

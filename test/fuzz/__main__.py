@@ -14,6 +14,7 @@ def main() -> int:
     add("--seed", type=int, default=1, help="the first; %(default)s")
     add("--schemas", type=int, default=10, help="%(default)s")
     add("--queries", type=int, default=500, help="for each schema; %(default)s")
+    add("--scale", type=int, default=1, help="multiplies the rows of the larger tables")
     add("--set", action="append", default=[], metavar="NAME=VALUE", help="a server setting")
     options = parser.parse_args()
 
@@ -21,7 +22,7 @@ def main() -> int:
     scripts.mkdir(parents=True, exist_ok=True)
     findings = 0
     with Cluster(dict(each.split("=", 1) for each in options.set)) as cluster:
-        fuzzer = Fuzzer(cluster, options.algorithm)
+        fuzzer = Fuzzer(cluster, options.algorithm, options.scale)
         for seed in range(options.seed, options.seed + options.schemas):
             for finding in fuzzer.fuzz(seed, options.queries):
                 findings += 1

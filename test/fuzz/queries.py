@@ -11,6 +11,18 @@ from fuzz.schema import Schema, Table
 MOST_ROWS = 30_000  # of a join, roughly
 MOST_PAIRS = 200_000  # that a correlated subquery may compare
 
+# These change the stock plan that our node is made from, or how the node runs.
+SETTINGS = [
+    "enable_hashagg = off",
+    "enable_hashjoin = off",
+    "enable_seqscan = off",
+    "enable_sort = off",
+    "enable_partitionwise_aggregate = on; SET enable_partitionwise_join = on",
+    "parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 0",
+    "join_collapse_limit = 1",
+    "hybrid_sched.max_threads = 1",
+]
+
 
 @dataclass
 class Source:
@@ -68,7 +80,8 @@ class QueryWriter(ExpressionWriter):
         if self.ctes:
             sql = f"WITH {', '.join(self.ctes)} {sql}"
         zone = self.fill(grammar.ZONE, [], "", 0)
-        preamble = [f"SET timezone = {zone}"]
+        settings = [f"timezone = {zone}", *(each for each in SETTINGS if self.chance(0.06))]
+        preamble = [f"SET {each}" for each in settings]
         if self.parameters:
             types, values = (", ".join(each) for each in zip(*self.parameters, strict=True))
             preamble += ["SET plan_cache_mode = force_generic_plan", f"PREPARE q({types}) AS {sql}"]
@@ -122,7 +135,7 @@ class QueryWriter(ExpressionWriter):
                 continue
             unique = [b.sql] == right.key or [a.sql] == left.key
             rows = max(left.rows, right.rows) if unique else left.rows * right.rows // 2
-            if rows <= MOST_ROWS:
+            if rows <= MOST_ROWS * self.schema.scale:
                 if not unique and self.chance(0.2):
                     a = self.expression(left.columns, a.family)
                 return f"{a.sql} = {b.sql}", rows

@@ -30,7 +30,8 @@ def is_data_error(outcome: Outcome) -> bool:
 
 
 class Fuzzer:
-    def __init__(self, cluster: Cluster, algorithm: str):
+    def __init__(self, cluster: Cluster, algorithm: str, scale: int = 1):
+        self.scale = scale
         self.cluster = cluster
         self.algorithm = algorithm
         self.tally: Counter[str] = Counter()
@@ -44,7 +45,7 @@ class Fuzzer:
 
     def fuzz(self, seed: int, queries: int) -> Iterator[Finding]:
         """One schema and its queries. A crash ends them."""
-        schema = Schema(Random(seed))
+        schema = Schema(Random(seed), self.scale)
         database = f"fuzz_{self.algorithm}_{seed}"
         self.cluster.create_database(database)
         with Session(self.cluster, database) as session:
@@ -81,8 +82,9 @@ class Fuzzer:
         """Returns what became of the query, and how it went wrong if it did."""
 
         def run(algorithm: str, timeout: str) -> Outcome:
+            session.reset()
             session.force(algorithm)
-            prepare = ["DEALLOCATE ALL", f"SET statement_timeout = '{timeout}'", *query.preamble]
+            prepare = [f"SET statement_timeout = '{timeout}'", *query.preamble]
             try:
                 session.execute("; ".join(prepare))
             except (

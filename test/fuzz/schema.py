@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from random import Random
 
-from fuzz.values import BASIC_TYPES, DEFINITIONS, TYPES, Type, quote
+from fuzz.values import BASIC_TYPES, DEFINITIONS, SCATTERED, TYPES, Type, quote
 
 
 @dataclass
@@ -82,6 +82,11 @@ def random_column(rng: Random, name: str, collation: str) -> Column:
     position = rng.choice(["id", "id", "id", "id / 50", "id / 1024"])
     index = f"1 + (hashint4({position} + {salt}) & 65535) % {len(values)}"
     expression = f"(ARRAY[{', '.join(map(quote, values))}]::{type_.sql}[])[{index}]"
+    if type_.sql in SCATTERED and rng.random() < 0.3:
+        number = f"((hashint4(id + {salt % 50}) & 1048575) % {rng.choice([2000, 1000000])})"
+        expression = (
+            f"CASE id % 97 WHEN 0 THEN {expression} ELSE {SCATTERED[type_.sql].format(number)} END"
+        )
     nulls = rng.choice([None, None, None, "% 7 = 0", "% 7 = 0", "% 2 = 0", "% 1024 < 2", "> 20"])
     if nulls:
         expression = f"CASE WHEN NOT (id + {salt % 3}) {nulls} THEN {expression} END"
@@ -112,7 +117,8 @@ def random_table(rng: Random, name: str, rows: int, collation: str) -> Table:
 
 
 class Schema:
-    def __init__(self, rng: Random):
+    def __init__(self, rng: Random, scale: int):
+        self.scale = scale
         # One collation beside the default, since two would conflict in most expressions.
         collation = rng.choice(["C", "und-x-icu", "tr-x-icu"])
         sizes = [
@@ -122,7 +128,7 @@ class Schema:
             [1023, 1024, 1025, 2500, 6000],
         ]
         self.tables = [
-            random_table(rng, name, rng.choice(choices), collation)
+            random_table(rng, name, rng.choice(choices) * (scale if name in "cd" else 1), collation)
             for name, choices in zip("abcd", sizes, strict=True)
         ]
 

@@ -105,6 +105,19 @@ TYPES = BASIC_TYPES + [
     Type("jsonb", "jsonb", json, ("{}", '{"n": 1e30}', '{"n": "x"}')),
 ]
 
+# For columns in which few rows share a value; {} is a random integer below a million.
+SCATTERED = {
+    "int4": "{}",
+    "int8": "{} * 1000003::int8 - 5000000000",
+    "numeric(9,2)": "{} * 0.01",
+    "numeric": "trim_scale({} * 0.001)",
+    "date": "date '1900-01-01' + {}",
+    "timestamp": "timestamp '1999-12-01' + {} * interval '61.001 s'",
+    "timestamptz": "timestamptz '2024-01-01+00' + {} * interval '31 s'",
+    "text": "repeat('ab', {0} % 7) || left(md5({0}::text), 1 + {0} % 23)",
+    "uuid": "md5({}::text)::uuid",
+}
+
 DEFINITIONS = [
     "CREATE DOMAIN amount AS int",
     "CREATE TYPE mood AS ENUM ('sad', 'happy')",

@@ -71,8 +71,13 @@ class Session:
         self.notices: list[str] = []
         self._plans: list[Plan] = []
         self.connection.add_notice_handler(self._on_notice)
+        self.execute("LOAD 'auto_explain'")
+        self.reset()
+
+    def reset(self) -> None:
+        """Forgets the session's settings and prepared statements."""
         self.execute(
-            """LOAD 'auto_explain';
+            """RESET ALL; DEALLOCATE ALL;
             SET auto_explain.log_level = info; SET auto_explain.log_format = json;
             SET auto_explain.log_analyze = on; SET auto_explain.log_timing = off;
             SET log_min_messages = warning; SET jit = off"""
