@@ -6,3 +6,111 @@ SELECT hybrid_sched.warn_without_preload();
 DROP FUNCTION hybrid_sched.warn_without_preload();
 
 GRANT USAGE ON SCHEMA hybrid_sched TO PUBLIC;
+
+-- Measurements
+
+CREATE UNLOGGED TABLE hybrid_sched.measurements (
+	measured_at timestamptz NOT NULL,
+	query_id bigint,
+	operator text NOT NULL,
+	algorithm text NOT NULL,
+	rows bigint NOT NULL,
+	bytes bigint NOT NULL,
+	estimated_ms float8,
+	actual_ms float8 NOT NULL,
+	reason text NOT NULL,
+	gave_up text,
+	shape bigint,
+	work float8,
+	bytes_moved bigint,
+	estimated_postgres_ms float8,
+	estimated_cpu_ms float8,
+	estimated_cuda_ms float8,
+	estimated_cached_ms float8
+);
+CREATE INDEX measurements_measured_at ON hybrid_sched.measurements (measured_at);
+SELECT pg_catalog.pg_extension_config_dump('hybrid_sched.measurements', '');
+
+CREATE FUNCTION hybrid_sched.recent() RETURNS TABLE (
+	measured_at timestamptz, query_id bigint, operator text, algorithm text, rows bigint,
+	bytes bigint, estimated_ms float8, actual_ms float8, reason text, gave_up text, shape bigint,
+	work float8, bytes_moved bigint, estimated_postgres_ms float8, estimated_cpu_ms float8,
+	estimated_cuda_ms float8, estimated_cached_ms float8)
+	AS 'MODULE_PATHNAME', 'hs_recent' LANGUAGE c;
+CREATE VIEW hybrid_sched.recent AS SELECT * FROM hybrid_sched.recent();
+
+CREATE FUNCTION hybrid_sched.flush() RETURNS void AS 'MODULE_PATHNAME', 'hs_flush' LANGUAGE c;
+
+-- What mode = observe has seen. The ring adds what is not stored yet, and all of it on a standby.
+CREATE FUNCTION hybrid_sched.observations() RETURNS SETOF hybrid_sched.measurements
+	LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF pg_is_in_recovery() THEN
+		RETURN QUERY SELECT * FROM hybrid_sched.recent r WHERE r.reason = 'observing';
+	ELSE
+		RETURN QUERY SELECT * FROM hybrid_sched.recent r WHERE r.reason = 'observing'
+			UNION SELECT * FROM hybrid_sched.measurements m WHERE m.reason = 'observing';
+	END IF;
+END $$;
+
+CREATE VIEW hybrid_sched.opportunities AS
+SELECT query_id, operator, runs, stock_ms, expected_ms, expected_cached_ms,
+	stock_ms - expected_cached_ms AS gain_ms, stock_ms / expected_cached_ms AS speedup
+FROM (SELECT query_id, operator, count(*) AS runs, sum(actual_ms) AS stock_ms,
+		sum(LEAST(actual_ms, estimated_cpu_ms, estimated_cuda_ms)) AS expected_ms,
+		sum(LEAST(actual_ms, estimated_cached_ms)) AS expected_cached_ms
+	FROM hybrid_sched.observations() WHERE actual_ms > 0 GROUP BY query_id, operator) AS totals
+ORDER BY gain_ms DESC;
+
+CREATE FUNCTION hybrid_sched.stats() RETURNS TABLE (
+	decisions bigint, postgres_runs bigint, postgres_ms float8, cpu_runs bigint, cpu_ms float8,
+	cuda_runs bigint, cuda_ms float8, detours bigint, give_ups bigint, give_up_ms float8,
+	device_failures bigint, scheduling_ms float8, measurements_lost bigint, memory_bytes bigint,
+	threads bigint, stats_reset timestamptz)
+	AS 'MODULE_PATHNAME', 'hs_stats' LANGUAGE c ROWS 1;
+CREATE VIEW hybrid_sched.stats AS SELECT * FROM hybrid_sched.stats();
+
+-- The model
+
+CREATE FUNCTION hybrid_sched.models() RETURNS TABLE (
+	operator text, algorithm text, method text, phase text, samples bigint, recomputations bigint,
+	coefficients float8[], knots float8[], load float8)
+	AS 'MODULE_PATHNAME', 'hs_models' LANGUAGE c ROWS 12;
+CREATE VIEW hybrid_sched.models AS SELECT * FROM hybrid_sched.models();
+
+CREATE FUNCTION hybrid_sched.estimate(operator text, rows float8)
+	RETURNS TABLE (algorithm text, estimated_ms float8, chosen boolean)
+	AS 'MODULE_PATHNAME', 'hs_estimates' LANGUAGE c STRICT ROWS 3;
+
+CREATE FUNCTION hybrid_sched.model_quality() RETURNS TABLE (
+	operator text, decisions bigint, audits bigint, estimation_error_pct float8,
+	hit_rate_pct float8, model_quality_pct float8, speed_increase_pct float8,
+	speed_increase_over_best_fixed_pct float8, slowdown_p99 float8)
+	AS 'MODULE_PATHNAME', 'hs_model_quality' LANGUAGE c ROWS 4;
+
+-- Runs the caller's query as the caller would, search_path included.
+CREATE FUNCTION hybrid_sched.audit(query text) RETURNS TABLE (
+	operator text, algorithm text, estimated_ms float8, actual_ms float8, chosen boolean,
+	fastest boolean)
+	AS 'MODULE_PATHNAME', 'hs_audit' LANGUAGE c STRICT ROWS 3;
+
+-- Holds the synthetic rows of a calibration, which rolls them back.
+CREATE UNLOGGED TABLE hybrid_sched.ladder (
+	id integer, parent integer, kind integer, a integer, b integer, c integer, d integer, e integer
+) WITH (autovacuum_enabled = off);
+
+CREATE FUNCTION hybrid_sched.calibrate(max_rows bigint DEFAULT 1000000) RETURNS void
+	AS 'MODULE_PATHNAME', 'hs_calibrate' LANGUAGE c STRICT
+	SECURITY DEFINER SET search_path = pg_catalog, pg_temp;
+
+CREATE FUNCTION hybrid_sched.reset() RETURNS void AS 'MODULE_PATHNAME', 'hs_reset' LANGUAGE c;
+
+REVOKE ALL ON FUNCTION hybrid_sched.recent, hybrid_sched.flush, hybrid_sched.observations,
+	hybrid_sched.stats, hybrid_sched.models, hybrid_sched.estimate, hybrid_sched.model_quality,
+	hybrid_sched.audit, hybrid_sched.calibrate, hybrid_sched.reset FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION hybrid_sched.recent, hybrid_sched.observations, hybrid_sched.stats,
+	hybrid_sched.models, hybrid_sched.estimate, hybrid_sched.model_quality TO pg_monitor;
+GRANT SELECT ON hybrid_sched.measurements, hybrid_sched.recent, hybrid_sched.opportunities,
+	hybrid_sched.stats, hybrid_sched.models TO pg_monitor;
+-- So that a database's owner can dump it.
+GRANT SELECT ON hybrid_sched.measurements TO pg_database_owner;

@@ -15,6 +15,8 @@
 #include "monitor/machine.h"
 #include "settings.h"
 
+#define OUT_OF_RANGE "%d is outside the valid range for parameter \"%s\" (%d .. %d)"
+
 int hs_mode = HS_MODE_ON;
 bool hs_enabled;
 int hs_algorithm = HS_ALGORITHM_AUTO;
@@ -91,8 +93,7 @@ check_range(const char *name, int value, int low, int high, const char *hint)
 {
 	if (value >= low && value <= high)
 		return true;
-	GUC_check_errmsg("%d is outside the valid range for parameter \"%s\" (%d .. %d)", value, name,
-					 low, high);
+	GUC_check_errmsg(OUT_OF_RANGE, value, name, low, high);
 	GUC_check_errhint("%s", hint);
 	return false;
 }
@@ -127,6 +128,22 @@ check_rbs(int *value, void **extra, GucSource source)
 
 	return check_range("hybrid_sched.rbs", *value, Max(rcr, itl), HS_MAX_RBS,
 					   "Lower \"hybrid_sched.rcr\" and \"hybrid_sched.itl\" first.");
+}
+
+static void
+warn_of_cap(const char *name, int value)
+{
+	if (value > hs_rbs)
+		ereport(WARNING, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg(OUT_OF_RANGE, value, name, 1, hs_rbs),
+				errdetail("The value of \"hybrid_sched.rbs\" is used instead."));
+}
+
+void
+hs_settings_warn_of_caps(void)
+{
+	warn_of_cap("hybrid_sched.rcr", hs_rcr);
+	warn_of_cap("hybrid_sched.itl", hs_itl);
 }
 
 static void

@@ -30,4 +30,7 @@ extern char *hs_gpu_service;
 
 extern void hs_settings_init(void);
 
+/* Warns if a configuration file has set rcr or itl above rbs. */
+extern void hs_settings_warn_of_caps(void);
+
 #endif

@@ -44,10 +44,9 @@ static void
 poll(void *context)
 {
 	HsAttempt *attempt = context;
-	double deadline = attempt->decision->deadline_ms;
 
 	CHECK_FOR_INTERRUPTS();
-	if (deadline > 0 && hs_milliseconds_since(attempt->started) > deadline)
+	if (hs_attempt_is_late(attempt->decision, hs_milliseconds_since(attempt->started)))
 		hs_raise(attempt->run, HS_FAULT_DEADLINE);
 }
 
@@ -140,7 +139,12 @@ hs_attempt_pass(HsAttempt *attempt, int stage, const HsRequest *request, double 
 		return hs_cpu_run(attempt->run, request);
 
 	if (record->decision.algorithm == HS_CUDA)
+	{
+		hs_device_claim(record->decision.estimated_ms[HS_CUDA] -
+						record->decision.conditions.device_wait_ms);
 		result = hs_gpu_run(attempt->run, request);
+		hs_device_claim(0);
+	}
 	if (record->decision.algorithm == HS_CUDA && result == NULL)
 	{
 		record->decision.algorithm = HS_CPU;
@@ -196,6 +200,7 @@ hs_attempt_run(HsAttempt *attempt)
 	HsFault fault = HS_FAULT_REFORMAT;
 
 	INSTR_TIME_SET_CURRENT(attempt->started);
+	hs_attempt_begins(attempt->decision);
 	for (int tries = 0; tries < MAX_TRIES; tries++)
 	{
 		/* Formats are learned once, so the tries that it takes are not the stages' cost. */

@@ -33,7 +33,7 @@ typedef struct HsAttempt
 {
 	/* Set by the caller. */
 	HsOutline *outline;
-	const HsDecision *decision;
+	HsDecision *decision;
 	ExprContext *context;
 	HsCaution caution;
 	bool overdraw; /* it is too late to give up for want of memory */

@@ -197,7 +197,7 @@ explain_stage(const Explainer *explainer, const HsNodeState *state, int number)
 		state->progress == HS_RUNNING_STAGES && state->attempt.stages[number].decided
 			? &state->attempt.stages[number]
 			: NULL;
-	HsDecision decision = record ? record->decision : hs_decide_stage(&state->decision, workload);
+	HsDecision decision = record ? record->decision : hs_preview_stage(&state->decision, workload);
 	List *steps = describe_steps(explainer, state->outline->steps[number]);
 	ListCell *cell;
 

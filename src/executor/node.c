@@ -21,12 +21,28 @@
 #define SAMPLING_INTERVAL 127
 #define PREFETCH_ROWS 8
 
+static bool
+streams_in_parts(const HsNodeState *state)
+{
+	const HsOperation *root = state->outline->plan->root;
+	int64 pages = 0;
+
+	if (root->kind != HS_OPERATION_SCAN || !state->may_stream)
+		return false;
+	for (int i = 0; i < state->outline->scans[root->table]->scan.ntables; i++)
+		pages += state->outline->scans[root->table]->scan.tables[i].nblocks;
+	return pages > STREAM_PAGES;
+}
+
 static void
 decide(HsNodeState *state, bool explain_only)
 {
 	state->decision = (HsDecision){.algorithm = HS_POSTGRES};
 	if (state->outline)
+	{
+		state->outline->workload.streams = streams_in_parts(state);
 		state->decision = hs_decide_node(&state->outline->workload, explain_only);
+	}
 	state->progress = HS_DECIDED;
 }
 
@@ -225,6 +241,8 @@ record(HsNodeState *state, bool at_end)
 				  state->stopwatch.milliseconds);
 	else if (state->progress == HS_RUNNING_STAGES && !is_stream_open(state))
 	{
+		double milliseconds = 0;
+
 		state->attempt.stages[state->outline->plan->root->stage].milliseconds +=
 			state->stopwatch.milliseconds;
 		for (int i = 0; i < workload->nstages; i++)
@@ -232,10 +250,12 @@ record(HsNodeState *state, bool at_end)
 			HsStageRecord *stage = &state->attempt.stages[i];
 
 			stage->workload.rows = (double) stage->rows_in;
-			if (stage->decided && !stage->device_failed)
+			milliseconds += stage->milliseconds;
+			if (stage->decided)
 				hs_record(workload->query_id, &stage->workload, &stage->decision,
 						  stage->milliseconds);
 		}
+		hs_record_stages(workload, &state->decision, milliseconds);
 	}
 	else
 		return;
@@ -266,6 +286,44 @@ next_row_timed(HsNodeState *state)
 	return slot;
 }
 
+static bool
+has_next_row(HsNodeState *state, bool forward)
+{
+	bool more = state->progress == HS_RUNNING_TWIN || advance(state, forward);
+
+	for (; !more && is_stream_open(state); more = advance(state, forward))
+		continue_stream(state);
+	return more;
+}
+
+static void
+forget_execution(HsNodeState *state)
+{
+	ExecClearTuple(state->css.ss.ps.ps_ResultTupleSlot);
+	hs_attempt_release(&state->attempt);
+	state->stopwatch = (HsStopwatch){0};
+	state->recorded = false;
+	state->stream = NULL;
+}
+
+/* In an audit, the stages run on each algorithm only to be timed, and then the twin answers. */
+static void
+start(HsNodeState *state)
+{
+	while (state->decision.algorithm != HS_POSTGRES && start_stages(state))
+	{
+		state->progress = HS_RUNNING_STAGES;
+		if (!state->decision.rehearses)
+			return;
+		while (has_next_row(state, true))
+			next_row_timed(state);
+		record(state, true);
+		forget_execution(state);
+	}
+	state->progress = HS_RUNNING_TWIN;
+	state->ran[HS_POSTGRES] = true;
+}
+
 static TupleTableSlot *
 exec_node(CustomScanState *node)
 {
@@ -277,17 +335,9 @@ exec_node(CustomScanState *node)
 	{
 		if (state->progress == HS_UNDECIDED)
 			decide(state, false);
-		state->progress = state->decision.algorithm != HS_POSTGRES && start_stages(state)
-							  ? HS_RUNNING_STAGES
-							  : HS_RUNNING_TWIN;
-		state->ran[HS_POSTGRES] |= state->progress == HS_RUNNING_TWIN;
+		start(state);
 	}
-
-	bool more = state->progress == HS_RUNNING_TWIN || advance(state, forward);
-
-	for (; !more && is_stream_open(state); more = advance(state, forward))
-		continue_stream(state);
-	if (more)
+	if (has_next_row(state, forward))
 		slot = next_row_timed(state);
 	if (TupIsNull(slot))
 		record(state, forward);
@@ -317,12 +367,8 @@ rescan_node(CustomScanState *node)
 		(node->ss.ps.chgParam == NULL && (state->progress == HS_RUNNING_TWIN || is_whole)))
 		return;
 
-	ExecClearTuple(node->ss.ps.ps_ResultTupleSlot);
-	hs_attempt_release(&state->attempt);
+	forget_execution(state);
 	state->progress = HS_UNDECIDED;
-	state->stopwatch = (HsStopwatch){0};
-	state->recorded = false;
-	state->stream = NULL;
 }
 
 static void

@@ -20,6 +20,7 @@ typedef struct Holdings
 	_Atomic int64 bytes;
 	_Atomic int threads;
 	_Atomic int queries;
+	_Atomic int64 device_microseconds;
 } Holdings;
 
 static Holdings *all_backends;
@@ -41,6 +42,7 @@ return_holdings(void)
 	all_backends->bytes -= this_backend.bytes;
 	all_backends->threads -= this_backend.threads;
 	all_backends->queries -= this_backend.queries;
+	hs_device_claim(0);
 }
 
 void
@@ -116,6 +118,22 @@ hs_threads_release(int threads)
 	all_backends->queries--;
 	this_backend.threads -= threads;
 	this_backend.queries--;
+	hs_device_claim(0);
+}
+
+void
+hs_device_claim(double ms)
+{
+	int64 microseconds = ms > 0 ? (int64) (1000 * ms) : 0;
+
+	all_backends->device_microseconds += microseconds - this_backend.device_microseconds;
+	this_backend.device_microseconds = microseconds;
+}
+
+double
+hs_device_backlog_ms(void)
+{
+	return (double) all_backends->device_microseconds / 1000;
 }
 
 int
@@ -133,8 +151,8 @@ hs_cpu_share(void)
 	return mine * Min(1.0, (double) usable_cpus / (mine + others));
 }
 
-int
-hs_usable_cpus(void)
+double
+hs_twin_cpu_share(void)
 {
-	return usable_cpus;
+	return Min(1.0, usable_cpus / (1.0 + Max(0, all_backends->threads - this_backend.threads)));
 }

@@ -18,8 +18,12 @@ extern int hs_threads_acquire(void);
 extern void hs_threads_release(int threads);
 extern int hs_threads_in_use(void);
 
-/* The CPUs' worth that those threads get beside the running queries, or would get beside none. */
+/* Notes the device time that this query is about to need; 0, or releasing threads, withdraws it. */
+extern void hs_device_claim(double ms);
+extern double hs_device_backlog_ms(void);
+
+/* The CPUs' worth of time that this query's threads get, beside those of other queries. */
 extern double hs_cpu_share(void);
-extern int hs_usable_cpus(void);
+extern double hs_twin_cpu_share(void); /* the same for one process: at most 1 */
 
 #endif

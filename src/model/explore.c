@@ -1,0 +1,169 @@
+/*
+ * When `adaptive` runs the side that it expects to be slower.
+ *
+ * All costs here are in runs of the favorite. While the other side is barely measured, or has a
+ * cache to fill, it runs once the time that may have been lost by not running it equals what a run
+ * costs: the ski-rental rule, which never pays for a query that does not repeat. After that it runs
+ * within a fixed share of the shape's own time, so that no shape can starve another.
+ */
+#include <math.h>
+
+#include <gsl/gsl_cdf.h>
+
+#include "model/explore.h"
+
+#define REACH 3.0       /* only a side that may be within this factor is explored */
+#define LEAST_COST 0.15 /* so that a tie is not explored at every other run */
+#define TIMEOUT_MARGIN 8
+
+/* The standard deviation of log(measured / estimated). */
+#define UNMEASURED_TWIN_SPREAD 0.9
+#define UNMEASURED_SPREAD 0.7
+#define MEASURED_ONCE_SPREAD 0.35
+
+#define BUSY_LOAD 1.4
+#define PROBE_INTERVAL 8
+#define AUDIT_INTERVAL 37 /* a prime, so as not to fall in step with a workload's cycle */
+#define SHORT_MS 100
+#define MAX_BUDGET_MS 500
+
+static bool
+is_node(const HsContest *contest)
+{
+	return contest->options[HS_INCUMBENT].algorithm == HS_POSTGRES;
+}
+
+static bool
+fits_in_time(const HsContest *contest, double ms)
+{
+	return contest->time_left_ms == 0 || TIMEOUT_MARGIN * ms < contest->time_left_ms;
+}
+
+/* Stages that are slower than their twin run to the deadline, and then the twin runs too. */
+static double
+cost_of_running(const HsContest *contest, double ratio)
+{
+	if (contest->has_deadline && contest->favorite == HS_INCUMBENT && ratio > HS_DEADLINE_FACTOR)
+		return HS_DEADLINE_FACTOR;
+	return fmax(ratio - 1, LEAST_COST);
+}
+
+/* The mean of max(0, 1 - x), for a log-normal x with that median. */
+static double
+expected_regret(double ratio, double spread)
+{
+	double z = -log(ratio) / spread;
+
+	return gsl_cdf_ugaussian_P(z) -
+		   ratio * exp(spread * spread / 2) * gsl_cdf_ugaussian_P(z - spread);
+}
+
+static bool
+fill_is_due(HsShape *shape, const HsContest *contest, double ratio)
+{
+	double moved = contest->options[HS_CHALLENGER].point.moved;
+	double gain = 1 - contest->cached_ms[HS_CHALLENGER] / contest->cached_ms[HS_INCUMBENT];
+
+	if (moved == 0 || gain < 0.2)
+		return false;
+
+	/* Not everything can be cached, so back off while the runs leave as much to move. */
+	if (moved < 0.95 * shape->fill_moved)
+		shape->futile_fills = 0;
+	shape->fill_regret += gain;
+	if (shape->fill_regret < ldexp(1 + cost_of_running(contest, ratio), shape->futile_fills))
+		return false;
+	shape->fill_regret = 0;
+	shape->fill_moved = moved;
+	shape->futile_fills += shape->futile_fills < 12;
+	return true;
+}
+
+static void
+earn(HsBudget *budget, double ms)
+{
+	budget->ms = fmin(budget->ms + ms, MAX_BUDGET_MS);
+	budget->waited++;
+}
+
+/* A device that lost its work by being busy would otherwise never be seen to be free again. */
+static bool
+probe_is_due(HsModel *model, double cost_ms)
+{
+	bool seems_free = model->device_load.streak < 0;
+
+	if (model->device_load.factor < BUSY_LOAD)
+		return false;
+	if (seems_free)
+		return cost_ms <= model->probes.ms;
+	return model->probes.waited >= PROBE_INTERVAL && cost_ms <= model->probes.ms / 8;
+}
+
+static HsReason
+trial_reason(HsShape *shape, const HsContest *contest, HsSide other)
+{
+	const HsOption *option = &contest->options[other];
+	const HsEstimate *estimate = &contest->estimates[other];
+	double favorite_ms = contest->estimates[contest->favorite].ms;
+	double ratio = estimate->ms / favorite_ms;
+	double hope = estimate->hope_ms / favorite_ms;
+	HsAnchor *anchor = hs_anchor_claim(shape, other, option->point);
+	double unmeasured_spread =
+		option->algorithm == HS_POSTGRES ? UNMEASURED_TWIN_SPREAD : UNMEASURED_SPREAD;
+	double spread = anchor->count == 0 ? unmeasured_spread : MEASURED_ONCE_SPREAD;
+	HsReason reason;
+
+	anchor->passed_over++;
+	if (anchor->count < 2 && anchor->trials < 2 &&
+		anchor->passed_over * expected_regret(ratio, spread) >= cost_of_running(contest, ratio))
+		reason = HS_REASON_TRAINING;
+	else if (hope <= REACH && anchor->passed_over >= anchor->debt &&
+			 anchor->passed_over * HS_EXPLORATION_SHARE >= cost_of_running(contest, hope) &&
+			 (anchor->count > 0 || ratio <= REACH * REACH))
+		reason = HS_REASON_EXPLORING;
+	else
+		return HS_REASON_FASTEST;
+	anchor->passed_over = 0;
+	anchor->trials += anchor->trials < 2;
+	return reason;
+}
+
+HsReason
+hs_explore(HsModel *model, const HsContest *contest)
+{
+	HsSide other = contest->favorite == HS_INCUMBENT ? HS_CHALLENGER : HS_INCUMBENT;
+	const HsEstimate *favorite = &contest->estimates[contest->favorite];
+	double other_ms = contest->estimates[other].ms;
+	double ratio = other_ms / favorite->ms;
+	HsShape *shape = hs_shape_claim(&model->shapes, contest->options[other].key);
+
+	if (!is_node(contest))
+		earn(&model->probes, HS_PROBE_SHARE * favorite->ms);
+	if (!fits_in_time(contest, favorite->ms * (1 + cost_of_running(contest, ratio))))
+		return HS_REASON_FASTEST;
+	if (!is_node(contest) && other == HS_CHALLENGER && probe_is_due(model, other_ms - favorite->ms))
+		return HS_REASON_PROBING;
+	if (favorite->samples == 0 || (is_node(contest) && other == HS_CHALLENGER &&
+								   cost_of_running(contest, ratio) > HS_DEADLINE_FACTOR))
+		return HS_REASON_FASTEST;
+	if (other == HS_CHALLENGER && fill_is_due(shape, contest, ratio))
+		return HS_REASON_FILLING;
+	return trial_reason(shape, contest, other);
+}
+
+bool
+hs_audit_is_due(HsModel *model, const HsContest *contest, const HsDecision *decision)
+{
+	double twin_ms = decision->estimated_ms[HS_POSTGRES];
+	double all_ms = twin_ms + decision->estimated_ms[HS_CPU] +
+					(decision->conditions.has_device ? decision->estimated_ms[HS_CUDA] : 0);
+	double cost_ms = all_ms - decision->favorite_ms;
+
+	earn(&model->audits, HS_AUDIT_SHARE * decision->favorite_ms);
+	if (model->audits.waited < AUDIT_INTERVAL || cost_ms > model->audits.ms || all_ms > SHORT_MS ||
+		all_ms > (1 + HS_DEADLINE_FACTOR) * twin_ms + 1 || !fits_in_time(contest, all_ms))
+		return false;
+	model->audits.ms -= cost_ms;
+	model->audits.waited = 0;
+	return true;
+}
