@@ -19,6 +19,7 @@ override with_llvm = no
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
+include cuda/rules.mk
 
 src/engine/%.o: CFLAGS += -O3
 

@@ -70,6 +70,15 @@ CREATE FUNCTION hybrid_sched.stats() RETURNS TABLE (
 	AS 'MODULE_PATHNAME', 'hs_stats' LANGUAGE c ROWS 1;
 CREATE VIEW hybrid_sched.stats AS SELECT * FROM hybrid_sched.stats();
 
+CREATE FUNCTION hybrid_sched.devices() RETURNS TABLE (
+	name text, state text, pid integer, memory_limit bigint, memory_used bigint,
+	memory_resident bigint, bytes_received bigint, stages bigint, restarts bigint, reason text)
+	AS 'MODULE_PATHNAME', 'hs_devices' LANGUAGE c ROWS 1;
+CREATE VIEW hybrid_sched.devices AS SELECT * FROM hybrid_sched.devices();
+REVOKE ALL ON FUNCTION hybrid_sched.devices FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION hybrid_sched.devices TO pg_monitor;
+GRANT SELECT ON hybrid_sched.devices TO pg_monitor;
+
 -- The model
 
 CREATE FUNCTION hybrid_sched.models() RETURNS TABLE (

@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 
 #include "executor/node.h"
+#include "gpu/client.h"
 #include "monitor/resources.h"
 #include "monitor/scheduler.h"
 #include "planner/planner.h"
@@ -26,6 +27,7 @@ _PG_init(void)
 	hs_settings_init();
 	hs_resources_init();
 	hs_monitor_init();
+	hs_gpu_init();
 	hs_node_init();
 	hs_planner_init();
 }

@@ -12,6 +12,9 @@ extern void hs_gpu_init(void);
 /* Is the service up? Cheap enough to ask for every decision. */
 extern bool hs_gpu_is_ready(void);
 
+/* Is the chunk with this identity on the device now? Takes no lock. */
+extern bool hs_gpu_holds(uint64_t identity);
+
 /*
  * Runs a stage on the device, as hs_cpu_run() does on the CPU, and raises the stage's own faults.
  * Returns NULL if the service or the device failed or had no room; the stage can then run on the

@@ -1,0 +1,83 @@
+# The GPU service, and its emulator for tests. docs/gpu.md describes the variables and targets.
+
+NVCC ?= $(shell PATH="$$PATH:/usr/local/cuda/bin" command -v nvcc)
+NVCC := $(NVCC)
+# Code for one architecture also runs on the later ones of its major number.
+CUDA_ARCHS ?= $(filter $(patsubst sm_%,%,$(shell $(NVCC) --list-gpu-code)),75 80 86 90 100 120)
+
+# The library and the service must agree on everything in these headers.
+WIRE_HEADERS = $(addprefix src/engine/,stage.h scalar.h text.h column.h wire.h)
+RELEASE := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" hybrid_sched.control)
+WIRE_VERSION := -DHS_WIRE_VERSION='"$(RELEASE)-$(firstword $(shell cat $(WIRE_HEADERS) | cksum))"'
+src/gpu/process.o: override CPPFLAGS += $(WIRE_VERSION)
+
+KERNEL_SOURCES = $(wildcard cuda/*.cu cuda/*.cpp)
+SERVICE_FLAGS = -std=c++17 -Isrc -Icuda $(WIRE_VERSION) -MMD -MP
+objects = $(patsubst %,build/$(1)/%.o,$(2))
+WITHOUT_MAIN = $(filter-out cuda/service.cpp,$(KERNEL_SOURCES))
+
+# No fused multiply-add: floats must match stock bit for bit.
+NVCC_FLAGS = $(SERVICE_FLAGS) -O3 --fmad=false --threads 0 -Xcompiler -Wall,-Wextra \
+	$(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
+	-gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
+NATIVE := $(if $(NVCC),sm$(subst $() $(),-,$(CUDA_ARCHS)),none)
+
+# The compiler's report of registers and spills is kept beside each object.
+build/$(NATIVE)/%.o: %
+	@mkdir -p $(@D)
+	$(NVCC) $(NVCC_FLAGS) --resource-usage -c $< -o $@ 2>$@.log || { cat $@.log >&2; false; }
+	@! grep -v -e '^ptxas info' -e 'bytes stack frame' $@.log >&2 || true
+
+build/$(NATIVE)/hybrid_sched_gpu: $(call objects,$(NATIVE),$(KERNEL_SOURCES))
+build/$(NATIVE)/kernel_bench: $(call objects,$(NATIVE),$(WITHOUT_MAIN) bench/kernels.cu)
+build/$(NATIVE)/hybrid_sched_gpu build/$(NATIVE)/kernel_bench:
+	$(NVCC) -arch=sm_$(firstword $(CUDA_ARCHS)) $^ -o $@
+
+EMULATOR_SOURCES = $(wildcard test/emulator/*.cpp)
+EMULATOR_FLAGS = -O2 -g -pthread -ffp-contract=off -fno-strict-aliasing -Wall -Wno-unknown-pragmas $(COPT)
+
+build/emulator/%.o: %
+	@mkdir -p $(@D)
+	$(CXX) -x c++ $(SERVICE_FLAGS) -Itest/emulator/include $(EMULATOR_FLAGS) -c $< -o $@
+
+build/emulator/hybrid_sched_gpu: $(call objects,emulator,$(KERNEL_SOURCES) $(EMULATOR_SOURCES))
+build/emulator/kernel_bench: $(call objects,emulator,$(WITHOUT_MAIN) bench/kernels.cu $(EMULATOR_SOURCES))
+build/emulator/hybrid_sched_gpu build/emulator/kernel_bench:
+	$(CXX) $(EMULATOR_FLAGS) $^ -o $@
+
+STAGES_OBJS = $(patsubst %.c,%.o,$(wildcard test/stages/*.c))
+build/compare_stages: $(STAGES_OBJS) src/gpu/process.o src/gpu/session.o $(filter src/engine/%,$(OBJS))
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(SHLIB_LINK) -o $@
+
+.PHONY: gpu install-gpu install-emulator uninstall-gpu clean-gpu check-spills
+all: gpu
+install: install-gpu
+uninstall: uninstall-gpu
+clean: clean-gpu
+
+ifneq ($(NVCC),)
+gpu: build/$(NATIVE)/hybrid_sched_gpu
+install-gpu: gpu installdirs
+	$(INSTALL_PROGRAM) build/$(NATIVE)/hybrid_sched_gpu '$(DESTDIR)$(pkglibdir)/hybrid_sched_gpu'
+else ifeq ($(origin NVCC),file)
+install-gpu:
+	@echo "hybrid_sched: nvcc was not found, so the GPU service is left out"
+endif
+
+install-emulator: build/emulator/hybrid_sched_gpu installdirs
+	$(INSTALL_PROGRAM) $< '$(DESTDIR)$(pkglibdir)/hybrid_sched_gpu_emulator'
+
+uninstall-gpu:
+	rm -f '$(DESTDIR)$(pkglibdir)'/hybrid_sched_gpu '$(DESTDIR)$(pkglibdir)'/hybrid_sched_gpu_emulator
+
+clean-gpu:
+	rm -rf build/sm* build/emulator build/compare_stages $(STAGES_OBJS) $(STAGES_OBJS:.o=.d)
+
+# Fails if one of our kernels spills registers. CUB's are in sort.cu, and are its own affair.
+check-spills: $(call objects,$(NATIVE),$(filter-out cuda/sort.cu,$(wildcard cuda/*.cu)))
+	@awk '/Compiling entry/ { kernel = $$7 " " $$9; kernels++ } \
+		/spill stores/ && $$1 + $$5 + $$9 > 0 { print kernel ":" $$0; bad++ } \
+		END { print kernels + 0 " kernels, " bad + 0 " with spills or a stack"; exit bad || !kernels }' $(^:=.log)
+
+-include $(wildcard build/*/*/*.d build/*/*/*/*.d test/stages/*.d)
