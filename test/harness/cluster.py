@@ -3,6 +3,7 @@
 import functools
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -18,6 +19,9 @@ T = TypeVar("T")
 # PGHOSTADDR, PGOPTIONS and their like would lead clients away from our own clusters.
 for _name in [name for name in os.environ if name.startswith("PG") and name != "PG_CONFIG"]:
     del os.environ[_name]
+
+# So that a terminated run still stops its servers.
+signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def sandbox(*arguments: str | Path, environment: Mapping[str, str] | None = None) -> str:
