@@ -6,6 +6,7 @@
 
 #include "optimizer/pathnode.h"
 #include "pgstat.h"
+#include "storage/buf_internals.h"
 #include "utils/lsyscache.h"
 #include "utils/pg_locale.h"
 #include "utils/rel.h"
@@ -97,6 +98,31 @@ hs_count_tuples_returned(Relation relation, int64 count)
 		relation->pgstat_info->counts.tuples_returned += count;
 #else
 		relation->pgstat_info->t_counts.t_tuples_returned += count;
+#endif
+}
+
+/* Names a heap page by its tablespace, database, file and block. */
+static inline BufferTag
+hs_buffer_tag(Relation relation, BlockNumber block)
+{
+	BufferTag tag;
+
+#if PG_VERSION_NUM >= 160000
+	InitBufferTag(&tag, &relation->rd_locator, MAIN_FORKNUM, block);
+#else
+	INIT_BUFFERTAG(tag, relation->rd_node, MAIN_FORKNUM, block);
+#endif
+	return tag;
+}
+
+/* Was the relation's file created in this transaction? */
+static inline bool
+hs_file_is_new(Relation relation)
+{
+#if PG_VERSION_NUM >= 160000
+	return relation->rd_createSubid || relation->rd_firstRelfilelocatorSubid;
+#else
+	return relation->rd_createSubid || relation->rd_firstRelfilenodeSubid;
 #endif
 }
 

@@ -12,6 +12,7 @@
 #include "monitor/scheduler.h"
 #include "planner/planner.h"
 #include "settings.h"
+#include "storage/cache.h"
 
 PG_MODULE_MAGIC;
 
@@ -28,6 +29,8 @@ _PG_init(void)
 	hs_resources_init();
 	hs_monitor_init();
 	hs_gpu_init();
+	hs_pages_init();
+	hs_cache_init();
 	hs_node_init();
 	hs_planner_init();
 }

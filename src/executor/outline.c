@@ -112,7 +112,7 @@ open_scan(const HsOperation *operation, List *vars, Snapshot snapshot)
 		}
 		input->rows += table->nblocks * operation->rows_per_page;
 	}
-	hs_scan_choose_formats(scan);
+	hs_scan_open(scan);
 	return input;
 }
 
@@ -183,12 +183,14 @@ outline_scan(Outliner *outliner, HsOperation *operation)
 		open_scan(operation, outliner->vars, outliner->snapshot);
 	HsWorkload *stage =
 		&outline->workload.stages[operation->stage = add_stage(outline, input->rows)];
+	HsScanBytes bytes = hs_scan_bytes(&input->scan);
 
 	stage->shape =
 		hash_combine64(MyDatabaseId, operation->relations ? linitial_oid(operation->relations) : 0);
 	stage->bytes = input->rows * input->scan.ncolumns * sizeof(HsWord);
-	stage->bytes_to_move[HS_CPU] = hs_scan_heap_bytes(&input->scan);
-	stage->bytes_to_move[HS_CUDA] = stage->bytes_to_move[HS_CPU] + stage->bytes / 2;
+	stage->bytes_to_move[HS_CPU] = bytes.heap;
+	stage->bytes_to_move[HS_CUDA] =
+		bytes.heap + bytes.heap_share * stage->bytes / 2 + bytes.off_device;
 	stage->work = input->rows * VALUE_COST * (1 + input->scan.ncolumns);
 	add_work(stage, operation->conditions, input->rows);
 }

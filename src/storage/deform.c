@@ -11,8 +11,9 @@
 #include "engine/simd.h"
 #include "storage/deform.h"
 
-#define BATCH_TUPLES 128 /* and the rest of the last page: few enough to stay in the first cache   \
-						  */
+#define BATCH_TUPLES                                                                               \
+	128 /* and the rest of the last page: few enough to stay in the first cache                    \
+		 */
 #define MAX_TUPLES (BATCH_TUPLES + MaxHeapTuplesPerPage)
 
 typedef struct Batch
@@ -61,18 +62,12 @@ hs_row_layout(HsArena *arena, Relation relation, const HsWantedColumn *wanted, i
 }
 
 HS_INLINE void
-add_page(Batch *batch, const char *page)
+add_page(Batch *batch, const HsPage *page)
 {
-	const ItemIdData *lines = ((const PageHeaderData *) page)->pd_linp;
-	int nlines = PageGetMaxOffsetNumber((Page) page);
-	int count = batch->count;
-
-	for (int i = 0; i < nlines; i++)
-	{
-		batch->headers[count] = (const HeapTupleHeaderData *) (page + ItemIdGetOffset(&lines[i]));
-		count += ItemIdIsNormal(&lines[i]);
-	}
-	batch->count = count;
+	for (int i = 0; i < page->ntuples; i++)
+		batch->headers[batch->count + i] =
+			(const HeapTupleHeaderData *) (page->data + page->offsets[i]);
+	batch->count += page->ntuples;
 }
 
 /* Reads the null bitmaps for the 64 attributes from `first`. */
@@ -199,7 +194,7 @@ deform_batch(const HsRowLayout *layout, Batch *batch, HsEncoder *encoders, bool 
 }
 
 HsDeformResult
-hs_deform_pages(const HsRowLayout *layout, const char *pages, int npages, bool detoast,
+hs_deform_pages(const HsRowLayout *layout, const HsPage *pages, int npages, bool detoast,
 				HsArena *arena, HsSegment *segment, HsFormat *needed)
 {
 	HsEncoder *encoders = HS_NEW(arena, HsEncoder, layout->nwanted);
@@ -207,16 +202,16 @@ hs_deform_pages(const HsRowLayout *layout, const char *pages, int npages, bool d
 	int64 capacity = 0;
 	Batch batch;
 
-	for (size_t page = 0; page < (size_t) npages; page++)
-		capacity += PageGetMaxOffsetNumber((Page) (pages + page * BLCKSZ));
+	for (int page = 0; page < npages; page++)
+		capacity += pages[page].ntuples;
 	for (int i = 0; i < layout->nwanted; i++)
 		hs_encoder_begin(&encoders[i], layout->wanted[i].format, arena, capacity);
 
 	segment->rows = 0;
-	for (size_t page = 0; page < (size_t) npages;)
+	for (int page = 0; page < npages;)
 	{
-		for (batch.count = 0; page < (size_t) npages && batch.count < BATCH_TUPLES; page++)
-			add_page(&batch, pages + page * BLCKSZ);
+		for (batch.count = 0; page < npages && batch.count < BATCH_TUPLES; page++)
+			add_page(&batch, &pages[page]);
 		if (!deform_batch(layout, &batch, encoders, detoast))
 			return HS_DEFORM_TOASTED;
 		segment->rows += batch.count;

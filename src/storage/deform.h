@@ -1,5 +1,5 @@
 /*
- * From copies of heap pages to the columns of a segment.
+ * From heap pages to the columns of a segment.
  */
 #ifndef HS_STORAGE_DEFORM_H
 #define HS_STORAGE_DEFORM_H
@@ -7,6 +7,7 @@
 #include "utils/rel.h"
 
 #include "storage/format.h"
+#include "storage/page.h"
 
 typedef struct HsWantedColumn
 {
@@ -43,11 +44,11 @@ extern HsRowLayout *hs_row_layout(HsArena *arena, Relation relation, const HsWan
 								  int nwanted);
 
 /*
- * Fills in segment->rows and the wanted columns from every normal line pointer of the pages.
+ * Fills in segment->rows and the wanted columns from the visible tuples of the pages.
  * Strings point into the pages. `needed` gets the format that each wanted column needs. Safe on any
  * thread unless `detoast` is set.
  */
-extern HsDeformResult hs_deform_pages(const HsRowLayout *layout, const char *pages, int npages,
+extern HsDeformResult hs_deform_pages(const HsRowLayout *layout, const HsPage *pages, int npages,
 									  bool detoast, HsArena *arena, HsSegment *segment,
 									  HsFormat *needed);
 

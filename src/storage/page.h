@@ -1,5 +1,5 @@
 /*
- * Reading heap pages for a snapshot.
+ * Reading heap pages for a snapshot, so that threads can decode them.
  */
 #ifndef HS_STORAGE_PAGE_H
 #define HS_STORAGE_PAGE_H
@@ -8,11 +8,42 @@
 #include "utils/rel.h"
 #include "utils/snapshot.h"
 
+#include "engine/run.h"
+
+typedef struct HsPage
+{
+	const char *data;      /* a pinned buffer, or a copy */
+	const uint16 *offsets; /* of the tuples that the snapshot sees */
+	int ntuples;
+	Buffer buffer; /* where it was found */
+	bool pinned;
+	bool settled;   /* every snapshot, now or later, sees those same tuples */
+	uint64 version; /* if it is settled: see hs_page_version() */
+} HsPage;
+
+typedef struct HsPageReader
+{
+	Relation relation;
+	Snapshot snapshot;
+	BufferAccessStrategy strategy;
+	bool serializable;
+	bool wants_settled;    /* else no page is reported as settled */
+	TransactionId horizon; /* found when first needed */
+} HsPageReader;
+
+extern void hs_pages_init(void);
+
+/* The page stays good until hs_page_release(), and as long as the arena. */
+extern void hs_page_read(HsPageReader *reader, BlockNumber block, HsArena *arena, HsPage *page);
+
+/* Pass `unpin` false if the resource owner has done that. */
+extern void hs_pages_release(HsPage *pages, int npages, bool unpin);
+
 /*
- * Copies a page, with only the tuples that the snapshot sees left as normal line pointers. Threads
- * work on copies so that no pin is held for long, and none is ever theirs to lose in an abort.
+ * A number that changes whenever the page's rows do. *hint is the buffer that last held the page,
+ * and is kept up to date.
  */
-extern void hs_copy_visible_page(Relation relation, BlockNumber block, Snapshot snapshot,
-								 BufferAccessStrategy strategy, char *copy);
+extern uint64 hs_page_version(const HsPageReader *reader, BlockNumber block, Buffer *hint);
+extern void hs_page_prefetch_version(Buffer hint);
 
 #endif

@@ -1,44 +1,72 @@
 /*
- * The leader copies a morsel's pages, and any thread decodes them.
+ * The leader's part of a table scan: choosing each morsel's pages, and holding them.
+ *
+ * A segment comes whole from the heap, or from the cache and then the heap for its stale pages. The
+ * pins and claims that morsels hold are dropped when they are released; after a fault, when the
+ * source's memory goes; and after an error, with the resource owner.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/predicate.h"
+#include "utils/resowner.h"
+#include "utils/timestamp.h"
 
 #include "compat.h"
+#include "monitor/resources.h"
+#include "settings.h"
 #include "storage/hints.h"
-#include "storage/page.h"
+#include "storage/morsel.h"
 #include "storage/scan.h"
 
-#define MORSEL_PAGES 64 /* with its columns, about the size of a second-level cache */
+#define MORSEL_PAGES 64               /* with its columns, about the size of a second-level cache */
+#define FILL_MEMORY ((int64) 8 << 20) /* about what one takes while it lasts */
+#define PATIENCE_MS 100               /* for another scan's fill */
 
 typedef struct ScanSource
 {
 	HsSource base;
 	HsRun *run;
 	HsScan *scan;
-	const HsRowLayout *layout; /* of the table being read; NULL before it is begun */
 	BufferAccessStrategy strategy;
+	HsOpenTable *table; /* NULL before the next one is begun */
+	HsMapCopy *map;
+	HsScanMorsel *follower; /* the stale pages of the segment last claimed */
+	TimestampTz waiting_since;
+	bool is_impatient;
+
+	MemoryContext memory;
+	MemoryContextCallback cleanup;
+	ResourceOwner owner;
+	dlist_node link;
+	dlist_head in_use;
+	dlist_head unused;
 } ScanSource;
 
-typedef struct Pages
-{
-	Relation relation;
-	const HsRowLayout *layout;
-	char *copies;
-	int count;
-	HsFormat *needed;
-	HsDeformResult result;
-} Pages;
+static dlist_head sources = DLIST_STATIC_INIT(sources);
 
 void
 hs_scan_choose_formats(HsScan *scan)
 {
 	for (int c = 0; c < scan->ncolumns; c++)
 		for (int t = 0; t < scan->ntables && scan->formats[c].class == HS_CLASS_DECIMAL; t++)
-			hs_hint_apply(scan->tables[t].relation, scan->tables[t].attnums[c], &scan->formats[c]);
+		{
+			const HsScanTable *table = &scan->tables[t];
+
+			hs_hint_apply(table->relation, table->attnums[c], &scan->formats[c]);
+			if (table->is_cacheable)
+				hs_cache_widen_format(&table->key, table->attnums[c], &scan->formats[c]);
+		}
+}
+
+void
+hs_scan_open(HsScan *scan)
+{
+	for (HsScanTable *table = scan->tables; table < scan->tables + scan->ntables; table++)
+		table->is_cacheable = table->nblocks > 0 && hs_cache_key(table->relation, &table->key);
+	hs_scan_choose_formats(scan);
 }
 
 static int64
@@ -51,10 +79,83 @@ count_pages(const HsScan *scan)
 	return pages;
 }
 
-double
-hs_scan_heap_bytes(const HsScan *scan)
+HsScanBytes
+hs_scan_bytes(const HsScan *scan)
 {
-	return (double) count_pages(scan) * BLCKSZ;
+	HsScanBytes bytes = {0};
+	int64 all = count_pages(scan);
+	int64 pages = all;
+	bool serializable = IsolationIsSerializable() && !(XactReadOnly && XactDeferrable);
+
+	for (const HsScanTable *table = scan->tables; table < scan->tables + scan->ntables; table++)
+		if (table->is_cacheable && !serializable)
+		{
+			int64 cached =
+				hs_cache_coverage(&table->key, table->attnums, scan->ncolumns, &bytes.off_device);
+
+			pages -= Min(cached, table->nblocks);
+		}
+	bytes.heap = (double) pages * BLCKSZ;
+	bytes.heap_share = (double) pages / (double) Max(all, 1);
+	return bytes;
+}
+
+static HsScanMorsel *
+new_morsel(ScanSource *self)
+{
+	HsScanMorsel *state =
+		dlist_is_empty(&self->unused)
+			? MemoryContextAlloc(self->memory, sizeof(HsScanMorsel))
+			: dlist_container(HsScanMorsel, link, dlist_pop_head_node(&self->unused));
+
+	memset(state, 0, offsetof(HsScanMorsel, pages));
+	state->table = self->table;
+	state->layout = self->table->layout;
+	dlist_push_head(&self->in_use, &state->link);
+	return state;
+}
+
+static void
+drop_morsel(ScanSource *self, HsScanMorsel *state, bool unpin)
+{
+	dlist_delete(&state->link);
+	dlist_push_head(&self->unused, &state->link);
+	hs_pages_release(state->pages, state->npages, unpin);
+	hs_cache_let_go(&state->table->cache, &state->hold);
+}
+
+static void
+drop_all_morsels(ScanSource *self, bool unpin)
+{
+	ResourceOwner caller = CurrentResourceOwner;
+
+	CurrentResourceOwner = self->owner;
+	while (!dlist_is_empty(&self->in_use))
+		drop_morsel(self, dlist_head_element(HsScanMorsel, link, &self->in_use), unpin);
+	CurrentResourceOwner = caller;
+}
+
+static void
+end_source(void *arg)
+{
+	ScanSource *self = arg;
+
+	drop_all_morsels(self, true);
+	dlist_delete(&self->link);
+}
+
+static void
+release_resources(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *arg)
+{
+	dlist_iter iterator;
+
+	dlist_foreach(iterator, &sources)
+	{
+		ScanSource *source = dlist_container(ScanSource, link, iterator.cur);
+
+		if (source->owner == CurrentResourceOwner)
+			drop_all_morsels(source, false);
+	}
 }
 
 static void
@@ -62,9 +163,12 @@ rewind_scan(HsSource *source)
 {
 	ScanSource *self = (ScanSource *) source;
 
+	drop_all_morsels(self, true);
+	self->owner = CurrentResourceOwner;
 	self->scan->next = self->scan->start;
 	self->scan->counts = (HsScanCounts){0};
-	self->layout = NULL;
+	self->table = NULL;
+	self->follower = NULL;
 }
 
 static void
@@ -73,112 +177,263 @@ begin_table(ScanSource *self, const HsScanTable *table)
 	const HsScan *scan = self->scan;
 	HsArena *arena = &hs_run_worker(self->run, 0)->results;
 	HsWantedColumn *wanted = HS_NEW(arena, HsWantedColumn, scan->ncolumns);
+	HsOpenTable *open = MemoryContextAllocZero(self->memory, sizeof(HsOpenTable));
+	bool is_large = table->nblocks > (BlockNumber) NBuffers / 4;
 
 	for (int c = 0, position = 0; c < scan->ncolumns;
 		 position += hs_format_columns(scan->formats[c++]))
 		wanted[c] = (HsWantedColumn){table->attnums[c], scan->formats[c], position};
-	self->layout = hs_row_layout(arena, table->relation, wanted, scan->ncolumns);
+	open->layout = hs_row_layout(arena, table->relation, wanted, scan->ncolumns);
 	if (scan->next.block == 0)
 	{
 		PredicateLockRelation(table->relation, scan->snapshot);
 		pgstat_count_heap_scan(table->relation);
 	}
+
+	/* As stock does, keep a large table from pushing everything else out of shared buffers. */
+	if (is_large && self->strategy == NULL)
+		self->strategy = GetAccessStrategy(BAS_BULKREAD);
+	open->reader = (HsPageReader){
+		.relation = table->relation,
+		.snapshot = scan->snapshot,
+		.strategy = is_large ? self->strategy : NULL,
+		.serializable = CheckForSerializableConflictOutNeeded(table->relation, scan->snapshot)};
+	open->cache = (HsCacheScan){.key = table->key,
+								.nattributes = RelationGetNumberOfAttributes(table->relation),
+								.nblocks = table->nblocks,
+								.nwanted = scan->ncolumns,
+								.wanted = wanted,
+								.may_fill = !scan->found_cache_full,
+								.insists = scan->loads};
+	open->uses_cache = table->is_cacheable && hs_cache_serves(&open->reader);
+	if (open->uses_cache && !hs_cache_begin(&open->cache, scan->next.block == 0))
+	{
+		open->uses_cache = false;
+		self->scan->found_cache_full = true;
+	}
+	self->map->first_block = InvalidBlockNumber;
+	self->table = open;
+}
+
+/* Adds a page to the morsel, and returns whether it is settled. */
+static bool
+read_page(ScanSource *self, HsMorsel *morsel, BlockNumber block)
+{
+	HsScanMorsel *state = morsel->state;
+	HsPage *page = &state->pages[state->npages];
+
+	CHECK_FOR_INTERRUPTS();
+	hs_page_read(&self->table->reader, block, &morsel->arena, page);
+	state->npages++;
+	self->scan->counts.heap_pages++;
+	return page->settled;
+}
+
+static void
+read_next_pages(ScanSource *self, HsMorsel *morsel, int count, bool wants_settled)
+{
+	self->table->reader.wants_settled = wants_settled;
+	for (int i = 0; i < count; i++)
+		read_page(self, morsel, self->scan->next.block++);
+}
+
+/* The follower holds the segment, and in `valid` the pages that the cache has supplied. */
+static void
+read_stale_pages(ScanSource *self, HsMorsel *morsel)
+{
+	HsScanMorsel *state = morsel->state = self->follower;
+	BlockNumber start = (BlockNumber) hs_segment_start(state->hold.number);
+	int settled = 0;
+
+	self->follower = NULL;
+	self->table->reader.wants_settled = true;
+	for (BlockNumber block = start; block < self->scan->next.block; block++)
+		if (!hs_has_page(&state->valid, (int) (block - start)))
+			settled += read_page(self, morsel, block);
+	hs_cache_charge(state->hold.segment, settled,
+					hs_count_pages(&state->valid) < hs_count_pages(&state->hold.validity.live));
+}
+
+static void
+take_cached_segment(ScanSource *self, HsScanMorsel *state, int npages)
+{
+	HsOpenTable *table = self->table;
+
+	state->kind = HS_MORSEL_CACHED;
+	state->valid = hs_cache_check(&table->cache, &state->hold, npages, &table->reader, self->map);
+
+	int valid = hs_count_pages(&state->valid);
+
+	self->scan->counts.cached_pages += valid;
+	self->scan->next.block += npages;
+	if (valid == npages)
+		return;
+	self->follower = new_morsel(self);
+	self->follower->hold = state->hold;
+	self->follower->valid = state->valid;
+	pg_atomic_fetch_add_u32(&state->hold.segment->references, 1);
+}
+
+/*
+ * Waits a little for another scan's fill, or returns false once that has taken too long. The caller
+ * then hands out an empty morsel, so that our own fills go on meanwhile: the other may need them.
+ */
+static bool
+wait_for_fill(ScanSource *self)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	dlist_iter iterator;
+
+	if (self->waiting_since == 0)
+		self->waiting_since = now;
+	self->is_impatient |= TimestampDifferenceExceeds(self->waiting_since, now, PATIENCE_MS);
+	if (self->is_impatient)
+		return false;
+	dlist_foreach(iterator, &self->in_use)
+		if (dlist_container(HsScanMorsel, link, iterator.cur)->hold.claim != 0)
+			return true;
+	pg_usleep(100);
+	return true;
+}
+
+/* Takes the segment that starts at the next block, or returns false to leave it to the heap. */
+static bool
+take_segment(ScanSource *self, HsMorsel *morsel, int npages, int *ncolumns)
+{
+	HsScan *scan = self->scan;
+	HsOpenTable *table = self->table;
+	HsScanMorsel *state = morsel->state;
+
+	/* A fill takes more memory than a plain read, and must never be why a query runs out of it. */
+	table->cache.may_fill =
+		!scan->found_cache_full &&
+		(scan->loads || hs_memory_in_use() + FILL_MEMORY < (int64) hs_memory_limit_kb * 1024 / 2);
+
+	HsCacheAnswer answer =
+		hs_cache_look_up(&table->cache, hs_segment_of(scan->next.block), &state->hold);
+
+	if (answer == HS_CACHE_BUSY)
+		return wait_for_fill(self);
+	self->waiting_since = 0;
+	scan->found_cache_full |= answer == HS_CACHE_FULL;
+	if (answer == HS_CACHE_MISS || answer == HS_CACHE_FULL || !hs_cache_serves(&table->reader))
+	{
+		hs_cache_let_go(&table->cache, &state->hold);
+		return false;
+	}
+	hs_map_copy(table->reader.relation, scan->next.block, table->cache.nblocks, self->map);
+	if (answer == HS_CACHE_HIT)
+		take_cached_segment(self, state, npages);
+	else
+	{
+		read_next_pages(self, morsel, npages, true);
+		hs_morsel_plan_fill(morsel, self->map->lsn, ncolumns);
+	}
+	return true;
+}
+
+/* Moves to a table that has pages left, or returns false. */
+static bool
+find_pages(ScanSource *self)
+{
+	HsScan *scan = self->scan;
+
+	for (; scan->next.table < scan->ntables; scan->next = (HsScanPosition){scan->next.table + 1, 0})
+	{
+		if (self->table == NULL)
+			begin_table(self, &scan->tables[scan->next.table]);
+		if (scan->next.block < scan->tables[scan->next.table].nblocks)
+			return true;
+		self->table = NULL;
+	}
+	return false;
 }
 
 static bool
-claim_pages(HsSource *source, HsMorsel *morsel)
+claim_morsel(HsSource *source, HsMorsel *morsel)
 {
 	ScanSource *self = (ScanSource *) source;
 	HsScan *scan = self->scan;
-	const HsScanTable *table;
+	int ncolumns = source->ncolumns;
 
-	for (;; scan->next = (HsScanPosition){scan->next.table + 1, 0}, self->layout = NULL)
+	if (self->follower)
+		read_stale_pages(self, morsel);
+	else
 	{
-		if (scan->next.table == scan->ntables)
+		if (!find_pages(self))
 			return false;
-		table = &scan->tables[scan->next.table];
-		if (self->layout == NULL)
-			begin_table(self, table);
-		if (scan->next.block < table->nblocks)
-			break;
+
+		int segment = hs_segment_of(scan->next.block);
+		int left = (int) (Min(hs_segment_start(segment + 1), self->table->cache.nblocks) -
+						  scan->next.block);
+		bool is_whole =
+			scan->next.block == hs_segment_start(segment) && scan->max_pages >= HS_SEGMENT_PAGES;
+
+		/* Stopping inside a segment would lose the rest of it to the heap. */
+		if (scan->counts.heap_pages + scan->counts.cached_pages >= scan->max_pages &&
+			(is_whole || scan->max_pages < HS_SEGMENT_PAGES))
+			return false;
+		morsel->state = new_morsel(self);
+		if (!is_whole || !self->table->uses_cache || !take_segment(self, morsel, left, &ncolumns))
+			read_next_pages(self, morsel, (int) Min(Min(MORSEL_PAGES, scan->max_pages), left),
+							false);
 	}
-	if (scan->counts.heap_pages >= scan->max_pages)
-		return false;
-
-	Pages *pages = morsel->state = HS_NEW(&morsel->arena, Pages, 1);
-
-	*pages = (Pages){.relation = table->relation, .layout = self->layout};
-	pages->count = (int) Min(Min(MORSEL_PAGES, scan->max_pages), table->nblocks - scan->next.block);
-	pages->needed = HS_NEW(&morsel->arena, HsFormat, scan->ncolumns);
-	morsel->segment.columns = HS_NEW(&morsel->arena, HsColumn, source->ncolumns);
-	pages->copies = hs_alloc(&morsel->arena, (size_t) pages->count * BLCKSZ);
-
-	/* As stock does, keep a large table from pushing everything else out of shared buffers. */
-	if (self->strategy == NULL && table->nblocks > (BlockNumber) NBuffers / 4)
-		self->strategy = GetAccessStrategy(BAS_BULKREAD);
-	for (size_t i = 0; i < (size_t) pages->count; i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		hs_copy_visible_page(table->relation, scan->next.block++, scan->snapshot, self->strategy,
-							 pages->copies + i * BLCKSZ);
-	}
-	scan->counts.heap_pages += pages->count;
+	morsel->segment.columns = HS_NEW(&morsel->arena, HsColumn, ncolumns);
 	return true;
 }
 
 static bool
-deform(HsMorsel *morsel, bool detoast)
+prepare_morsel(HsSource *source, HsMorsel *morsel, HsWorker *worker)
 {
-	Pages *pages = morsel->state;
-
-	pages->result = hs_deform_pages(pages->layout, pages->copies, pages->count, detoast,
-									&morsel->arena, &morsel->segment, pages->needed);
-	return pages->result == HS_DEFORMED;
-}
-
-static bool
-prepare_pages(HsSource *source, HsMorsel *morsel, HsWorker *worker)
-{
-	return deform(morsel, false);
+	return hs_morsel_prepare(morsel);
 }
 
 static void
-complete_pages(HsSource *source, HsMorsel *morsel)
+complete_morsel(HsSource *source, HsMorsel *morsel)
 {
-	Pages *pages = morsel->state;
+	HsScan *scan = ((ScanSource *) source)->scan;
 
-	if (pages->result == HS_DEFORM_TOASTED && deform(morsel, true))
-		return;
-	for (int c = 0; c < pages->layout->nwanted; c++)
-		if (pages->layout->wanted[c].format.class == HS_CLASS_DECIMAL)
-			hs_hint_learn(pages->relation, pages->layout->wanted[c].attnum, pages->needed[c]);
-	hs_raise(((ScanSource *) source)->run, HS_FAULT_REFORMAT);
+	/* However many of its fills are refused, a scan counts as one refusal. */
+	((HsScanMorsel *) morsel->state)->table->cache.may_fill = !scan->found_cache_full;
+	scan->found_cache_full |= !hs_morsel_complete(morsel);
 }
 
 static void
-release_pages(HsSource *source, HsMorsel *morsel)
+release_morsel(HsSource *source, HsMorsel *morsel)
 {
-	Relation relation = ((Pages *) morsel->state)->relation;
+	ScanSource *self = (ScanSource *) source;
+	HsScanMorsel *state = morsel->state;
 
-	((ScanSource *) source)->scan->counts.rows += morsel->segment.rows;
-	hs_count_tuples_returned(relation, morsel->segment.rows);
+	self->scan->counts.rows += state->rows;
+	hs_count_tuples_returned(state->table->reader.relation, state->rows);
+	drop_morsel(self, state, true);
 }
 
 HsSource *
 hs_scan_source(HsRun *run, HsScan *scan, int ncolumns, const uint8 *kinds)
 {
+	static bool callback_is_set;
 	ScanSource *self = palloc0(sizeof(ScanSource));
+
+	if (!callback_is_set)
+		RegisterResourceReleaseCallback(release_resources, NULL);
+	callback_is_set = true;
 
 	self->base = (HsSource){.ncolumns = ncolumns,
 							.kinds = kinds,
 							.morsels = 1 + count_pages(scan) / MORSEL_PAGES,
 							.transient = true,
 							.rewind = rewind_scan,
-							.claim = claim_pages,
-							.prepare = prepare_pages,
-							.complete = complete_pages,
-							.release = release_pages};
+							.claim = claim_morsel,
+							.prepare = prepare_morsel,
+							.complete = complete_morsel,
+							.release = release_morsel};
 	self->run = run;
 	self->scan = scan;
+	self->map = palloc(sizeof(HsMapCopy));
+	self->memory = CurrentMemoryContext;
+	self->cleanup = (MemoryContextCallback){.func = end_source, .arg = self};
+	MemoryContextRegisterResetCallback(self->memory, &self->cleanup);
+	dlist_push_head(&sources, &self->link);
 	return &self->base;
 }

@@ -7,7 +7,7 @@
 #include "utils/snapshot.h"
 
 #include "engine/source.h"
-#include "storage/deform.h"
+#include "storage/cache.h"
 
 /* A table, or one partition of it. */
 typedef struct HsScanTable
@@ -15,6 +15,10 @@ typedef struct HsScanTable
 	Relation relation;
 	BlockNumber nblocks;
 	AttrNumber *attnums; /* of each of the scan's columns */
+
+	/* Set by hs_scan_open(). */
+	bool is_cacheable;
+	HsCacheKey key;
 } HsScanTable;
 
 typedef struct HsScanPosition
@@ -41,10 +45,16 @@ typedef struct HsScan
 	HsScanPosition start;
 	int64 max_pages; /* it stops after about this many */
 
+	bool loads; /* it fills the cache at once, whatever that evicts */
+
 	/* Set by reading. */
+	bool found_cache_full;
 	HsScanPosition next;
 	HsScanCounts counts;
 } HsScan;
+
+/* Call this once the tables and formats are set. It chooses the formats too. */
+extern void hs_scan_open(HsScan *scan);
 
 /* Sets each format to what its column is known to need. If that is too little, the source learns
  * more and raises HS_FAULT_REFORMAT. */
@@ -53,7 +63,14 @@ extern void hs_scan_choose_formats(HsScan *scan);
 /* The scan's columns come first in each segment; `kinds` may list more, for others to fill in. */
 extern HsSource *hs_scan_source(HsRun *run, HsScan *scan, int ncolumns, const uint8 *kinds);
 
-/* The bytes of heap pages that reading the whole of it would have to decode. */
-extern double hs_scan_heap_bytes(const HsScan *scan);
+/* What reading the whole of it would have to move, as far as the cache knows. */
+typedef struct HsScanBytes
+{
+	double heap;       /* of pages to decode */
+	double heap_share; /* of all its pages */
+	double off_device; /* of cached columns that the GPU lacks */
+} HsScanBytes;
+
+extern HsScanBytes hs_scan_bytes(const HsScan *scan);
 
 #endif
