@@ -55,6 +55,7 @@ compare_for_node(const HsModel *model, const HsNodeWorkload *node, const HsCondi
 			: stages->ms;
 	contest->time_left_ms = conditions->time_left_ms;
 	contest->has_deadline = !node->streams;
+	contest->spare_ms = INFINITY;
 	contest->favorite = stages->ms < twin->ms ? HS_CHALLENGER : HS_INCUMBENT;
 
 	decision.favorite =
@@ -220,6 +221,7 @@ compare_for_stage(const HsModel *model, const HsDecision *node, const HsWorkload
 	}
 	contest->time_left_ms = conditions->time_left_ms;
 	contest->has_deadline = false;
+	contest->spare_ms = node->deadline_ms > 0 ? node->deadline_ms - node->favorite_ms : INFINITY;
 	contest->favorite = decision.estimated_ms[HS_CUDA] < decision.estimated_ms[HS_CPU] &&
 								hs_is_credible(model, &contest->options[HS_CHALLENGER],
 											   contest->estimates[HS_CHALLENGER])
@@ -241,16 +243,6 @@ hs_model_preview_stage(const HsModel *model, const HsDecision *node, const HsWor
 	return compare_for_stage(model, node, stage, conditions, &(HsContest){0});
 }
 
-/* A stage's detour must not cost its node the deadline. */
-static bool
-has_time_for_either(const HsDecision *node, const HsDecision *stage)
-{
-	double extra_ms =
-		fmax(stage->estimated_ms[HS_CPU], stage->estimated_ms[HS_CUDA]) - stage->favorite_ms;
-
-	return node->deadline_ms == 0 || extra_ms < node->deadline_ms - node->favorite_ms;
-}
-
 HsDecision
 hs_model_decide_stage(HsModel *model, HsDecision *node, const HsWorkload *stage,
 					  const HsConditions *conditions)
@@ -258,7 +250,7 @@ hs_model_decide_stage(HsModel *model, HsDecision *node, const HsWorkload *stage,
 	HsContest contest;
 	HsDecision decision = compare_for_stage(model, node, stage, conditions, &contest);
 
-	if (conditions->has_device && !dictates_stages(node) && has_time_for_either(node, &decision))
+	if (conditions->has_device && !dictates_stages(node))
 	{
 		HsCurve *curves[HS_SIDES] = {&model->curves[stage->operator][HS_CPU],
 									 &model->curves[stage->operator][HS_CUDA]};
@@ -270,6 +262,7 @@ hs_model_decide_stage(HsModel *model, HsDecision *node, const HsWorkload *stage,
 
 	node->attempt.stage = *stage;
 	node->attempt.stage_algorithm = decision.algorithm;
+	node->attempt.stage_reason = decision.reason;
 	node->attempt.used_device |= decision.algorithm == HS_CUDA;
 	node->attempt.took_detour |=
 		decision.algorithm != decision.favorite && decision.reason != HS_REASON_FALLBACK;

@@ -46,6 +46,7 @@ typedef struct HsStagesSoFar
 {
 	HsWorkload stage; /* the latest to start */
 	HsAlgorithm stage_algorithm;
+	HsReason stage_reason;
 	double stage_started_ms;
 	double started_cpu_ms;
 	bool used_device;

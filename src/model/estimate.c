@@ -107,9 +107,9 @@ hs_is_credible(const HsModel *model, const HsOption *option, HsEstimate estimate
 		   hs_curve_is_trained(&model->curves[option->operator][HS_CUDA], &model->parameters);
 }
 
-static HsEstimate
-add_up_stages(const HsModel *model, const HsNodeWorkload *node, const HsConditions *conditions,
-			  bool cached, double total_ms[HS_ALGORITHMS])
+HsEstimate
+hs_add_up_stages(const HsModel *model, const HsNodeWorkload *node, const HsConditions *conditions,
+				 bool cached, double total_ms[HS_ALGORITHMS])
 {
 	HsAlgorithm last = conditions->has_device ? HS_CUDA : HS_CPU;
 	HsEstimate sum = {0};
@@ -144,21 +144,22 @@ HsEstimate
 hs_estimate_stages(const HsModel *model, const HsNodeWorkload *node, const HsConditions *conditions,
 				   bool cached, double total_ms[HS_ALGORITHMS])
 {
-	HsEstimate sum = add_up_stages(model, node, conditions, cached, total_ms);
+	HsEstimate sum = hs_add_up_stages(model, node, conditions, cached, total_ms);
 	HsOption option = hs_stages_option(node, conditions);
+	bool is_close;
 
 	if (cached)
 		option.point.moved = 0;
 
-	/* The parts rest on the planner's row counts, so the whole as measured overrules them. */
-	HsEstimate whole = hs_estimate(model, &option);
+	const HsAnchor *whole = hs_anchor_nearest(hs_shape_find(&model->shapes, option.key),
+											  HS_CHALLENGER, option.point, &is_close);
 
-	if (whole.samples == 0)
+	if (!is_close || model->parameters.method != HS_ADAPTIVE)
 		return sum;
-	total_ms[HS_CPU] *= whole.ms / sum.ms;
-	total_ms[HS_CUDA] *= whole.ms / sum.ms;
-	whole.hope_ms = fmin(whole.hope_ms, sum.hope_ms);
-	return whole;
+	total_ms[HS_CPU] *= whole->median_ms;
+	total_ms[HS_CUDA] *= whole->median_ms;
+	return (HsEstimate){sum.ms * whole->median_ms, sum.hope_ms * fmin(1, hs_anchor_best_ms(whole)),
+						whole->count};
 }
 
 double

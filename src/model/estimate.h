@@ -41,6 +41,14 @@ extern bool hs_is_credible(const HsModel *model, const HsOption *option, HsEstim
  * Each stage on its faster algorithm, with nothing to move if `cached`. Fills in the time with all
  * stages on cpu, and with all on cuda.
  */
+extern HsEstimate hs_add_up_stages(const HsModel *model, const HsNodeWorkload *node,
+								   const HsConditions *conditions, bool cached,
+								   double total_ms[HS_ALGORITHMS]);
+
+/*
+ * That sum rests on the planner's row counts. This corrects it by the node's own anchors, which
+ * hold not times but the ratios of measured time to the sum.
+ */
 extern HsEstimate hs_estimate_stages(const HsModel *model, const HsNodeWorkload *node,
 									 const HsConditions *conditions, bool cached,
 									 double total_ms[HS_ALGORITHMS]);

@@ -14,6 +14,7 @@
 
 #define REACH 3.0       /* only a side that may be within this factor is explored */
 #define LEAST_COST 0.15 /* so that a tie is not explored at every other run */
+#define CLEAR_WIN 0.8   /* a side whose last run was this far ahead runs again at once */
 #define TIMEOUT_MARGIN 8
 
 /* The standard deviation of log(measured / estimated). */
@@ -80,23 +81,21 @@ fill_is_due(HsShape *shape, const HsContest *contest, double ratio)
 }
 
 static void
-earn(HsBudget *budget, double ms)
+earn(double *budget_ms, double ms)
 {
-	budget->ms = fmin(budget->ms + ms, MAX_BUDGET_MS);
-	budget->waited++;
+	*budget_ms = fmin(*budget_ms + ms, MAX_BUDGET_MS);
 }
 
 /* A device that lost its work by being busy would otherwise never be seen to be free again. */
 static bool
-probe_is_due(HsModel *model, double cost_ms)
+probe_is_due(HsLoad *load, double budget_ms, double cost_ms)
 {
-	bool seems_free = model->device_load.streak < 0;
+	bool seems_free = load->streak < 0;
 
-	if (model->device_load.factor < BUSY_LOAD)
+	if (load->factor < BUSY_LOAD)
 		return false;
-	if (seems_free)
-		return cost_ms <= model->probes.ms;
-	return model->probes.waited >= PROBE_INTERVAL && cost_ms <= model->probes.ms / 8;
+	return seems_free ? budget_ms > 0 && cost_ms <= MAX_BUDGET_MS
+					  : ++load->unwatched >= PROBE_INTERVAL && cost_ms <= budget_ms / 3;
 }
 
 static HsReason
@@ -111,15 +110,17 @@ trial_reason(HsShape *shape, const HsContest *contest, HsSide other)
 	double unmeasured_spread =
 		option->algorithm == HS_POSTGRES ? UNMEASURED_TWIN_SPREAD : UNMEASURED_SPREAD;
 	double spread = anchor->count == 0 ? unmeasured_spread : MEASURED_ONCE_SPREAD;
+	bool is_in_reach = hope <= REACH && (anchor->count > 0 || ratio <= REACH * REACH);
+	bool has_just_won = anchor->is_fresh && ratio * anchor->ms[0] < CLEAR_WIN * anchor->median_ms;
+	double price = cost_of_running(contest, fmin(ratio, REACH)) / HS_EXPLORATION_SHARE;
 	HsReason reason;
 
 	anchor->passed_over++;
+	anchor->is_fresh = false;
 	if (anchor->count < 2 && anchor->trials < 2 &&
 		anchor->passed_over * expected_regret(ratio, spread) >= cost_of_running(contest, ratio))
 		reason = HS_REASON_TRAINING;
-	else if (hope <= REACH && anchor->passed_over >= anchor->debt &&
-			 anchor->passed_over * HS_EXPLORATION_SHARE >= cost_of_running(contest, hope) &&
-			 (anchor->count > 0 || ratio <= REACH * REACH))
+	else if (has_just_won || (is_in_reach && anchor->passed_over >= fmax(anchor->debt, price)))
 		reason = HS_REASON_EXPLORING;
 	else
 		return HS_REASON_FASTEST;
@@ -135,18 +136,21 @@ hs_explore(HsModel *model, const HsContest *contest)
 	const HsEstimate *favorite = &contest->estimates[contest->favorite];
 	double other_ms = contest->estimates[other].ms;
 	double ratio = other_ms / favorite->ms;
+	bool is_affordable = other_ms - favorite->ms < contest->spare_ms;
+	HsLoad *load = other == HS_CHALLENGER ? &model->device_load : &model->host_load;
 	HsShape *shape = hs_shape_claim(&model->shapes, contest->options[other].key);
 
 	if (!is_node(contest))
-		earn(&model->probes, HS_PROBE_SHARE * favorite->ms);
+		earn(&model->probe_budget_ms, HS_PROBE_SHARE * favorite->ms);
 	if (!fits_in_time(contest, favorite->ms * (1 + cost_of_running(contest, ratio))))
 		return HS_REASON_FASTEST;
-	if (!is_node(contest) && other == HS_CHALLENGER && probe_is_due(model, other_ms - favorite->ms))
+	if (!is_node(contest) && is_affordable &&
+		probe_is_due(load, model->probe_budget_ms, other_ms - favorite->ms))
 		return HS_REASON_PROBING;
 	if (favorite->samples == 0 || (is_node(contest) && other == HS_CHALLENGER &&
 								   cost_of_running(contest, ratio) > HS_DEADLINE_FACTOR))
 		return HS_REASON_FASTEST;
-	if (other == HS_CHALLENGER && fill_is_due(shape, contest, ratio))
+	if (other == HS_CHALLENGER && is_affordable && fill_is_due(shape, contest, ratio))
 		return HS_REASON_FILLING;
 	return trial_reason(shape, contest, other);
 }
@@ -159,11 +163,12 @@ hs_audit_is_due(HsModel *model, const HsContest *contest, const HsDecision *deci
 					(decision->conditions.has_device ? decision->estimated_ms[HS_CUDA] : 0);
 	double cost_ms = all_ms - decision->favorite_ms;
 
-	earn(&model->audits, HS_AUDIT_SHARE * decision->favorite_ms);
-	if (model->audits.waited < AUDIT_INTERVAL || cost_ms > model->audits.ms || all_ms > SHORT_MS ||
-		all_ms > (1 + HS_DEADLINE_FACTOR) * twin_ms + 1 || !fits_in_time(contest, all_ms))
+	earn(&model->audit_budget_ms, HS_AUDIT_SHARE * decision->favorite_ms);
+	if (++model->unaudited < AUDIT_INTERVAL || cost_ms > model->audit_budget_ms ||
+		all_ms > SHORT_MS || all_ms > (1 + HS_DEADLINE_FACTOR) * twin_ms + 1 ||
+		!fits_in_time(contest, all_ms))
 		return false;
-	model->audits.ms -= cost_ms;
-	model->audits.waited = 0;
+	model->audit_budget_ms -= cost_ms;
+	model->unaudited = 0;
 	return true;
 }

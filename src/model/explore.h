@@ -21,6 +21,7 @@ typedef struct HsContest
 	double cached_ms[HS_SIDES]; /* with nothing to move */
 	HsSide favorite;
 	bool has_deadline; /* the challenger can be cut off */
+	double spare_ms;   /* that a stage may add before its node gives up */
 	double time_left_ms;
 } HsContest;
 

@@ -9,13 +9,13 @@
 /* A shape that repeats says little more about the others, and must not crowd them out of a fit. */
 #define REPEAT_WEIGHT (1.0 / 32)
 /* Shorter runs on the host are mostly jitter. */
-#define LEAST_MS_FOR_LOAD 0.5
+#define LEAST_MS_FOR_LOAD 0.2
 /* An attempt that was cut off is taken to need this much more. */
 #define UNFINISHED_FACTOR 1.25
 #define FIRST_AVOIDANCE 32
 #define MAX_SETBACKS 8
 #define MAX_DEBT 20000
-#define FIRST_AUDITS_MS 50
+#define FIRST_BUDGET_MS 50
 
 void
 hs_model_init(HsModel *model, HsParameters parameters)
@@ -26,7 +26,7 @@ hs_model_init(HsModel *model, HsParameters parameters)
 		for (HsAlgorithm algorithm = 0; algorithm < HS_ALGORITHMS; algorithm++)
 			hs_curve_init(&model->curves[i][algorithm], algorithm);
 	model->host_load.factor = model->device_load.factor = 1;
-	model->audits.ms = FIRST_AUDITS_MS;
+	model->audit_budget_ms = model->probe_budget_ms = FIRST_BUDGET_MS;
 }
 
 void
@@ -53,24 +53,42 @@ unloaded_ms(const HsModel *model, const HsOption *option, double ms)
 	return fmax(ms - option->wait_ms, ms / 4) / hs_load_factor(model, option->algorithm);
 }
 
-static void
-add_to_anchor(HsModel *model, const HsOption *option, const HsDecision *decision, double ms,
-			  double extra_ms)
+/* `extra_ms` is how much longer the run took than the favorite would have. */
+static HsAnchor *
+visit_anchor(HsModel *model, const HsOption *option, const HsDecision *decision, double extra_ms)
 {
-	const HsCurve *curve = &model->curves[option->operator][option->algorithm];
 	HsAnchor *anchor =
 		hs_anchor_claim(hs_shape_claim(&model->shapes, option->key), option->side, option->point);
+	double debt = extra_ms / decision->favorite_ms / HS_EXPLORATION_SHARE;
 
 	if (anchor->count == 0)
 		anchor->point = option->point;
+	anchor->passed_over = 0;
+	anchor->debt = decision->reason == HS_REASON_EXPLORING ? hs_clamp(debt, 0, MAX_DEBT) : 0;
+	return anchor;
+}
+
+static void
+anchor_run(HsModel *model, const HsOption *option, const HsDecision *decision, double ms)
+{
+	const HsCurve *curve = &model->curves[option->operator][option->algorithm];
+	HsAnchor *anchor = visit_anchor(model, option, decision, ms - decision->favorite_ms);
+
 	hs_anchor_add(anchor, unloaded_ms(model, option, ms) *
 							  hs_curve_adaptive_ms(curve, anchor->point) /
 							  hs_curve_adaptive_ms(curve, option->point));
-	anchor->passed_over = 0;
-	anchor->debt =
-		decision->reason != HS_REASON_EXPLORING
-			? 0
-			: hs_clamp(extra_ms / decision->favorite_ms / HS_EXPLORATION_SHARE, 0, MAX_DEBT);
+}
+
+static void
+anchor_stages(HsModel *model, const HsNodeWorkload *node, const HsDecision *decision, double ms,
+			  double extra_ms)
+{
+	HsOption stages = hs_stages_option(node, &decision->conditions);
+	double unused[HS_ALGORITHMS];
+	double sum_ms = hs_add_up_stages(model, node, &decision->conditions, false, unused).ms;
+
+	if (model->parameters.method == HS_ADAPTIVE)
+		hs_anchor_add(visit_anchor(model, &stages, decision, extra_ms), ms / sum_ms);
 }
 
 static void
@@ -126,19 +144,19 @@ score_audit(HsModel *model, HsOperator operator, const HsDecision * decision, do
 	quality->running_ms += ms[decision->favorite];
 	quality->overhead_ms += extra_ms;
 	/* The twin's estimate was paid in advance. */
-	model->audits.ms -= twin_ms - decision->estimated_ms[HS_POSTGRES];
+	model->audit_budget_ms -= twin_ms - decision->estimated_ms[HS_POSTGRES];
 }
 
 static void
-update_load(HsModel *model, const HsOption *option, double ms, HsEstimate estimate)
+update_load(HsModel *model, const HsOption *option, double ms, HsEstimate estimate, bool is_probe)
 {
 	double ratio = unloaded_ms(model, option, ms) / unloaded_ms(model, option, estimate.ms);
 
 	/* On the host, one shape's change would also be charged to its other side. */
 	if (option->algorithm == HS_CUDA)
 		hs_load_update(&model->device_load, ratio, option->key, false);
-	else if (estimate.ms >= LEAST_MS_FOR_LOAD)
-		hs_load_update(&model->host_load, ratio, option->key, true);
+	else if (estimate.ms >= LEAST_MS_FOR_LOAD || is_probe)
+		hs_load_update(&model->host_load, ratio, option->key, !is_probe);
 }
 
 void
@@ -159,10 +177,7 @@ hs_model_learn_run(HsModel *model, const HsWorkload *workload, const HsDecision 
 		return;
 	}
 	if (algorithm == HS_CUDA)
-	{
 		forget_setbacks(model, &on_cpu);
-		model->probes.waited = 0;
-	}
 	if (algorithm == HS_POSTGRES)
 		account(model, workload->operator, decision, ms, hs_is_detour(decision->reason));
 	if (algorithm == HS_POSTGRES && decision->rehearses)
@@ -173,8 +188,8 @@ hs_model_learn_run(HsModel *model, const HsWorkload *workload, const HsDecision 
 
 	if (decision->reason == HS_REASON_PROBING)
 	{
-		model->probes.ms -= hs_clamp(ms - decision->favorite_ms, 0, 100);
-		update_load(model, &option, ms, estimate);
+		model->probe_budget_ms -= hs_clamp(ms - decision->favorite_ms, 0, 100);
+		update_load(model, &option, ms, estimate, true);
 		return;
 	}
 
@@ -184,9 +199,9 @@ hs_model_learn_run(HsModel *model, const HsWorkload *workload, const HsDecision 
 								hs_curve_adaptive_ms(curve, option.point);
 
 	if (is_repeat)
-		update_load(model, &option, ms, estimate);
+		update_load(model, &option, ms, estimate, false);
 	if (!decision->synthetic)
-		add_to_anchor(model, &option, decision, ms, ms - decision->favorite_ms);
+		anchor_run(model, &option, decision, ms);
 	hs_curve_add(curve, &model->parameters,
 				 (HsSample){option.point, ms,
 							hs_clamp(unloaded_ms(model, &option, ms) / k, HS_MIN_MS, HS_MAX_MS),
@@ -196,7 +211,6 @@ hs_model_learn_run(HsModel *model, const HsWorkload *workload, const HsDecision 
 void
 hs_model_learn_node(HsModel *model, const HsNodeWorkload *node, HsDecision *decision, double ms)
 {
-	HsOption stages = hs_stages_option(node, &decision->conditions);
 	HsOption twin = hs_option(&node->twin, HS_POSTGRES, &decision->conditions);
 
 	ms = hs_clamp(ms, HS_MIN_MS, HS_MAX_MS);
@@ -206,7 +220,7 @@ hs_model_learn_node(HsModel *model, const HsNodeWorkload *node, HsDecision *deci
 
 	forget_setbacks(model, &twin);
 	if (!decision->synthetic && !decision->attempt.took_detour)
-		add_to_anchor(model, &stages, decision, ms, extra_ms);
+		anchor_stages(model, node, decision, ms, extra_ms);
 
 	if (decision->rehearses)
 	{
@@ -223,19 +237,26 @@ hs_model_learn_late(HsModel *model, const HsNodeWorkload *node, const HsDecision
 					double ms, double stage_ms)
 {
 	const HsStagesSoFar *attempt = &decision->attempt;
-	bool blames_device = attempt->stage_algorithm == HS_CUDA;
-	HsOption option = blames_device ? hs_option(&attempt->stage, HS_CUDA, &decision->conditions)
-									: hs_stages_option(node, &decision->conditions);
-	double unused[HS_ALGORITHMS];
-	double expected_ms =
-		blames_device ? hs_estimate(model, &option).ms
-					  : hs_estimate_stages(model, node, &decision->conditions, false, unused).ms;
 
 	ms = hs_clamp(ms, HS_MIN_MS, HS_MAX_MS);
 	model->quality[node->twin.operator].overhead_ms += ms;
-	if (blames_device || !attempt->took_detour)
-		add_to_anchor(model, &option, decision,
-					  fmax(expected_ms, UNFINISHED_FACTOR * (blames_device ? stage_ms : ms)), ms);
+	if (attempt->stage_algorithm == HS_CUDA)
+	{
+		HsOption option = hs_option(&attempt->stage, HS_CUDA, &decision->conditions);
+		HsDecision stage = *decision;
+
+		stage.reason = attempt->stage_reason;
+		anchor_run(model, &option, &stage,
+				   fmax(hs_estimate(model, &option).ms, UNFINISHED_FACTOR * stage_ms));
+	}
+	else if (!attempt->took_detour)
+	{
+		/* Slower than the twin, even if statement_timeout cut the deadline short. */
+		double least_ms = UNFINISHED_FACTOR * fmax(ms, decision->estimated_ms[HS_POSTGRES]);
+
+		anchor_stages(model, node, decision,
+					  fmax(least_ms, decision->estimated_ms[decision->algorithm]), ms);
+	}
 }
 
 void

@@ -21,7 +21,7 @@ extend_streak(HsLoad *load, double error, uint64_t key)
 	if (fabs(error) < LARGE_ERROR)
 		load->streak = 0;
 	else if (error * load->streak <= 0)
-		*load = (HsLoad){load->factor, error > 0 ? 1 : -1, error, key, false};
+		*load = (HsLoad){load->factor, 0, error > 0 ? 1 : -1, error, key, false};
 	else
 	{
 		load->streak += error > 0 ? 1 : -1;
@@ -37,6 +37,7 @@ hs_load_update(HsLoad *load, double ratio, uint64_t key, bool needs_two_shapes)
 	double error = log(ratio);
 	double step = GAIN * hs_clamp(error, -CLIP, CLIP) - LEAK * log(load->factor);
 
+	load->unwatched = 0;
 	extend_streak(load, error, key);
 	if (abs(load->streak) >= JUMP_STREAK && (load->streak_is_broad || !needs_two_shapes))
 	{

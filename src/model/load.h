@@ -13,6 +13,7 @@
 typedef struct HsLoad
 {
 	double factor;
+	int64_t unwatched;    /* decisions that have passed the device over since it last ran */
 	int streak;           /* large errors in a row; negative if the runs were fast */
 	double streak_error;  /* the smallest of them */
 	uint64_t streak_key;  /* the shape of the first */

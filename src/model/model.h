@@ -11,13 +11,6 @@
 #include "model/quality.h"
 #include "model/shapes.h"
 
-/* Time that may be spent on one kind of detour, and the decisions since the last one. */
-typedef struct HsBudget
-{
-	double ms;
-	int64_t waited;
-} HsBudget;
-
 typedef struct HsModel
 {
 	HsParameters parameters;
@@ -25,8 +18,9 @@ typedef struct HsModel
 	HsQuality quality[HS_OPERATORS];
 	HsLoad host_load; /* postgres and cpu run on the same processors */
 	HsLoad device_load;
-	HsBudget probes;
-	HsBudget audits;
+	double probe_budget_ms;
+	double audit_budget_ms;
+	int64_t unaudited; /* decisions since the last unasked audit */
 	HsShapes shapes;
 } HsModel;
 

@@ -122,6 +122,7 @@ hs_anchor_add(HsAnchor *anchor, double ms)
 
 	memmove(anchor->ms + 1, anchor->ms, sizeof(anchor->ms) - sizeof(float));
 	anchor->ms[0] = hs_clamp(ms, HS_MIN_MS, HS_MAX_MS);
+	anchor->is_fresh = true;
 	anchor->count += anchor->count < HS_ANCHOR_TIMES;
 
 	/* Of two middle times the lower, since disturbances only ever add. */

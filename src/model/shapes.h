@@ -27,7 +27,8 @@ typedef struct HsAnchor
 	float passed_over; /* decisions since it was last chosen or run */
 	float debt;        /* how many of those pay for its last exploration */
 	uint16_t count;    /* of ms */
-	uint16_t trials;   /* times chosen against the estimates */
+	bool is_fresh;     /* no decision has seen its newest time */
+	uint8_t trials;    /* times chosen against the estimates */
 	int64_t used_at;
 } HsAnchor;
 
