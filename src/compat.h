@@ -7,6 +7,7 @@
 #include "optimizer/pathnode.h"
 #include "pgstat.h"
 #include "storage/buf_internals.h"
+#include "utils/datetime.h"
 #include "utils/lsyscache.h"
 #include "utils/pg_locale.h"
 #include "utils/rel.h"
@@ -86,6 +87,23 @@ hs_collation_is_c(Oid collation)
 	return pg_newlocale_from_collation(collation)->collate_is_c;
 #else
 	return lc_collate_is_c(collation);
+#endif
+}
+
+/* TZ or DTZ, with the offset east in seconds; DYNTZ; or UNKNOWN_FIELD. The name is in lower case.
+ */
+static inline int
+hs_decode_zone_abbreviation(char *name, int *offset)
+{
+	pg_tz *zone;
+
+#if PG_VERSION_NUM >= 160000
+	DateTimeErrorExtra extra;
+	int type;
+
+	return DecodeTimezoneAbbrev(0, name, &type, offset, &zone, &extra) == 0 ? type : DYNTZ;
+#else
+	return DecodeTimezoneAbbrev(0, name, offset, &zone);
 #endif
 }
 

@@ -92,6 +92,12 @@ fold(HsBuilder *builder, const HsInstruction *instruction)
 			if (is_constant(builder, args[0], 0) || hs_node(builder, args[0])->op == HS_OP_NULL)
 				return args[2];
 			return HS_NO_NODE;
+		case HS_OP_LOW_ADD:
+		case HS_OP_LOW_SUB:
+		case HS_OP_LOW_MUL:
+			if (is_constant(builder, args[1], instruction->op == HS_OP_LOW_MUL))
+				return args[0];
+			return fold_strict(builder, instruction);
 		default:
 			if (instruction->op > HS_OP_MATCH)
 				return fold_strict(builder, instruction);
@@ -164,6 +170,23 @@ hs_emit_load(HsBuilder *builder, int input, int column, HsKind kind, HsNode row)
 											.input = (int16) input,
 											.column = column,
 											HS_ARGS(row)});
+}
+
+HsNode
+hs_dense_key(const HsBuilder *builder, HsNode node)
+{
+	for (int i = 0; i < list_length(builder->dense_keys); i += 2)
+		if (list_nth_int(builder->dense_keys, i) == node)
+			return (HsNode) list_nth_int(builder->dense_keys, i + 1);
+	return node;
+}
+
+HsNode
+hs_note_dense_key(HsBuilder *builder, HsNode node, HsNode key)
+{
+	key = hs_dense_key(builder, key);
+	builder->dense_keys = lappend_int(lappend_int(builder->dense_keys, node), key);
+	return node;
 }
 
 HsNode

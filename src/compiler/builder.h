@@ -24,9 +24,10 @@ typedef struct HsBuilder
 	HsInstruction *nodes; /* their arguments are nodes, not registers */
 	int nnodes;
 	int capacity;
-	List *ranges;  /* these go first */
-	List *steps;   /* the other nodes that drop or repeat rows, in order */
-	bool is_empty; /* no row can get through */
+	List *ranges;     /* these go first */
+	List *steps;      /* the other nodes that drop or repeat rows, in order */
+	List *dense_keys; /* pairs: a node, and what hs_dense_key() gives for it */
+	bool is_empty;    /* no row can get through */
 	StringInfoData pool;
 	HsStage *stage; /* its registers are nodes too, until it is finished */
 } HsBuilder;
@@ -47,6 +48,10 @@ extern HsNode hs_emit_text(HsBuilder *builder, HsWord text);
 extern HsNode hs_emit_null(HsBuilder *builder, HsKind kind);
 extern HsNode hs_emit_not(HsBuilder *builder, HsNode condition);
 extern HsNode hs_emit_load(HsBuilder *builder, int input, int column, HsKind kind, HsNode row);
+
+/* A node that is equal in just the same rows, with a range as narrow as is known. */
+extern HsNode hs_dense_key(const HsBuilder *builder, HsNode node);
+extern HsNode hs_note_dense_key(HsBuilder *builder, HsNode node, HsNode key); /* returns `node` */
 
 /* Appends to the pool, and returns the offset. */
 extern int64 hs_pool_add(HsBuilder *builder, const void *bytes, size_t size);

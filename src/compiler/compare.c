@@ -11,6 +11,7 @@
 #include "utils/array.h"
 #include "utils/date.h"
 #include "utils/lsyscache.h"
+#include "utils/timestamp.h"
 
 #include "compat.h"
 #include "compiler/native.h"
@@ -191,7 +192,7 @@ is_datetime_type(Oid type)
  * where it turns. There is no such point where a local time is converted: clocks skip an hour.
  */
 static bool
-compare_datetimes(HsCompiler *compiler, List *args, HsComparison comparison, HsValue *result)
+compare_with_datetime(HsCompiler *compiler, List *args, HsComparison comparison, HsValue *result)
 {
 	bool swap = hs_is_row_independent(linitial(args));
 	Oid type = swap ? comparison.right : comparison.left;
@@ -213,6 +214,57 @@ compare_datetimes(HsCompiler *compiler, List *args, HsComparison comparison, HsV
 	return true;
 }
 
+/* Like stock, converts the one of lesser type: a date, or else a timestamp. */
+static bool
+compare_datetimes(HsCompiler *compiler, List *args, HsComparison comparison, HsValue *result)
+{
+	Oid type = comparison.left == TIMESTAMPTZOID || comparison.right == TIMESTAMPTZOID
+				   ? TIMESTAMPTZOID
+				   : TIMESTAMPOID;
+	HsNode left;
+	HsNode right;
+
+	if (compare_with_datetime(compiler, args, comparison, result))
+		return true;
+	if (!hs_compile_timestamp(compiler, linitial(args), comparison.left, type, &left) ||
+		!hs_compile_timestamp(compiler, lsecond(args), comparison.right, type, &right))
+		return false;
+	*result = hs_word_value(relate(&compiler->code, comparison.relation, left, right));
+	return true;
+}
+
+/* Intervals compare by their length, with 30 days to a month and 24 hours to a day. */
+static bool
+compare_durations(HsCompiler *compiler, List *args, HsRelation relation, HsValue *result)
+{
+	bool swap = hs_is_row_independent(linitial(args));
+	HsValue other;
+	Datum constant;
+	bool is_null;
+
+	if (swap)
+		relation = hs_commute(relation);
+	if (!hs_compile_part(compiler, list_nth(args, swap), result) ||
+		result->format.class != HS_CLASS_DURATION)
+		return false;
+	if (hs_constant_datum(compiler, list_nth(args, !swap), &constant, &is_null) && !is_null)
+	{
+		const Interval *interval = DatumGetIntervalP(constant);
+		HsWide length =
+			((HsWide) interval->month * DAYS_PER_MONTH + interval->day) * USECS_PER_DAY +
+			interval->time;
+
+		*result = hs_word_value(
+			relate_to_bounds(&compiler->code, relation, hs_word(*result), length, length));
+		return true;
+	}
+	if (!hs_compile_part(compiler, list_nth(args, !swap), &other) ||
+		other.format.class != HS_CLASS_DURATION)
+		return false;
+	*result = hs_word_value(relate(&compiler->code, relation, hs_word(*result), hs_word(other)));
+	return true;
+}
+
 bool
 hs_compile_comparison(HsCompiler *compiler, const OpExpr *expr, HsComparison comparison,
 					  HsValue *result)
@@ -223,6 +275,8 @@ hs_compile_comparison(HsCompiler *compiler, const OpExpr *expr, HsComparison com
 	if (comparison.left != comparison.right && is_datetime_type(comparison.left) &&
 		is_datetime_type(comparison.right))
 		return compare_datetimes(compiler, expr->args, comparison, result);
+	if (comparison.left == INTERVALOID)
+		return compare_durations(compiler, expr->args, comparison.relation, result);
 	*result = hs_word_value(HS_NO_NODE);
 	return comparison.native_equality && hs_compile_part(compiler, linitial(expr->args), &left) &&
 		   hs_compile_part(compiler, lsecond(expr->args), &right) &&

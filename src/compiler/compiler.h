@@ -40,7 +40,9 @@ typedef struct HsCompiler
 	HsBuilder code;
 	ExprContext *context; /* for parameters and stable functions */
 	HsCaution caution;
-	bool dared; /* it has made an operation that more caution would change */
+	bool dared;   /* it has made an operation that more caution would change */
+	bool hopeful; /* it may leave rare values to HS_FAULT_RARE; if that comes, it borrows instead */
+	List *zones;  /* the time zones that are in the pool */
 	List *bindings;
 	List *wanted; /* expressions to borrow */
 

@@ -173,12 +173,11 @@ hs_decimal_to_float(HsCompiler *compiler, HsValue value, HsNode *result)
 	HsWord exact = INT64_C(1) << 53;
 
 	if (value.format.class != HS_CLASS_DECIMAL || value.format.wide ||
-		value.format.scale > MAX_EXACT_FLOAT_POWER || compiler->caution > HS_NARROW_DECIMALS)
+		value.format.scale > MAX_EXACT_FLOAT_POWER || !compiler->hopeful)
 		return false;
-	compiler->dared = true;
 	*result =
 		HS_EMIT(code, FLOAT_DIV,
-				HS_EMIT(code, TO_FLOAT, hs_check_range(compiler, hs_word(value), -exact, exact)),
+				HS_EMIT(code, TO_FLOAT, hs_assume_range(compiler, hs_word(value), -exact, exact)),
 				hs_emit_word(code, hs_float_word((double) hs_power_of_ten(value.format.scale))));
 	return true;
 }

@@ -117,6 +117,18 @@ hs_emit_guarded(HsCompiler *compiler, HsInstruction instruction)
 	return hs_emit(code, instruction);
 }
 
+HsNode
+hs_assume_range(HsCompiler *compiler, HsNode node, HsWord min, HsWord max)
+{
+	const HsInstruction *known = hs_node(&compiler->code, node);
+
+	Assert(compiler->hopeful);
+	if (known->op == HS_OP_ASSUME && known->imm >= min && known->imm2 <= max)
+		return node;
+	return hs_emit_guarded(
+		compiler, (HsInstruction){.op = HS_OP_ASSUME, HS_ARGS(node), .imm = min, .imm2 = max});
+}
+
 /* These are not marked leakproof, but raise no error for any value that a table can hold. */
 static bool
 may_fail(Oid function, void *context)
@@ -211,7 +223,8 @@ compile_operator(HsCompiler *compiler, OpExpr *expr, HsValue *result)
 		case F_BPCHARNLIKE:
 			return hs_compile_like(compiler, expr->args, expr->inputcollid, true, result);
 		default:
-			return hs_compile_arithmetic(compiler, expr, result);
+			return hs_compile_datetime_function(compiler, expr->opfuncid, expr->args, result) ||
+				   hs_compile_arithmetic(compiler, expr, result);
 	}
 }
 
@@ -238,7 +251,9 @@ compile_natively(HsCompiler *compiler, Expr *expr, HsValue *result)
 		case T_OpExpr:
 			return compile_operator(compiler, (OpExpr *) expr, result);
 		case T_FuncExpr:
-			return hs_compile_numeric_function(compiler, (FuncExpr *) expr, result);
+			return hs_compile_datetime_function(compiler, ((FuncExpr *) expr)->funcid,
+												((FuncExpr *) expr)->args, result) ||
+				   hs_compile_numeric_function(compiler, (FuncExpr *) expr, result);
 		case T_ScalarArrayOpExpr:
 			return hs_compile_membership(compiler, (ScalarArrayOpExpr *) expr, result);
 		case T_DistinctExpr:

@@ -22,6 +22,17 @@ extern HsNode hs_emit_guarded(HsCompiler *compiler, HsInstruction instruction);
 #define HS_GUARDED(compiler, name, ...)                                                            \
 	hs_emit_guarded(compiler, (HsInstruction){.op = HS_OP_##name, HS_ARGS(__VA_ARGS__)})
 
+/* The same word, on the hope that it is in the range. Only a hopeful compiler may call this. */
+extern HsNode hs_assume_range(HsCompiler *compiler, HsNode node, HsWord min, HsWord max);
+
+/* datetime.c */
+extern bool hs_compile_datetime_function(HsCompiler *compiler, Oid function, List *args,
+										 HsValue *result);
+
+/* Compiles a date, timestamp or timestamptz as one of the latter two. */
+extern bool hs_compile_timestamp(HsCompiler *compiler, Expr *expr, Oid from, Oid to,
+								 HsNode *result);
+
 /* conditional.c */
 extern bool hs_compile_logic(HsCompiler *compiler, BoolExpr *expr, HsValue *result);
 extern bool hs_compile_case(HsCompiler *compiler, CaseExpr *expr, HsValue *result);

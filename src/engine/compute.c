@@ -6,7 +6,11 @@
  * the arguments rule overflow out, the wrapping form of an operation runs instead.
  */
 #include "engine/compute.h"
+#include "engine/encode.h"
 #include "engine/scalar.h"
+
+/* Up to this many steps, a pass over the batch for each is faster than a search for each row. */
+#define MAX_SWEPT_STEPS 24
 
 typedef struct Operands
 {
@@ -97,7 +101,52 @@ set_bounds(HsVector *result, HsWide min, HsWide max)
 	return true;
 }
 
-/* Sets the result's bounds where they follow from the arguments', and returns the op to run. */
+/* Bounds the result of an operation that never decreases on [least, most], and is never at fault.
+ */
+HS_INLINE int
+bound_rising(int op, const HsInstruction *instruction, const HsVector *a, HsWide least, HsWide most,
+			 HsVector *result)
+{
+	HsFault never;
+
+	if (a->min < least || a->max > most)
+		return op;
+	result->min = hs_apply(op, instruction, NULL, a->min, 0, 0, 0, &never);
+	result->max = hs_apply(op, instruction, NULL, a->max, 0, 0, 0, &never);
+	return result->min == result->max ? HS_OP_CONST : op;
+}
+
+/* Only the steps between the argument's bounds count, and those are usually one or a few. */
+HS_SIMD static void
+compute_steps(const Operands *operands, const HsVector *argument, HsVector *result)
+{
+	const HsStep *first = hs_find_step(operands->pool, operands->instruction, argument->min);
+	const HsStep *last = hs_find_step(operands->pool, operands->instruction, argument->max);
+	HsInstruction narrowed = {.imm2 = last - first + 1};
+	const HsWord *a = operands->words[0];
+	HsWord *restrict out = result->buffer->words;
+	int count = operands->count;
+
+	result->min = result->max = first->value;
+	for (int i = 0; i < count; i++)
+		out[i] = first->value;
+	for (const HsStep *next = first + 1; next <= last; next++)
+	{
+		HsStep step = *next;
+
+		result->min = HS_MIN(result->min, step.value);
+		result->max = HS_MAX(result->max, step.value);
+		for (int i = 0; narrowed.imm2 <= MAX_SWEPT_STEPS && i < count; i++)
+			out[i] = a[i] >= step.start ? step.value : out[i];
+	}
+	for (int i = 0; narrowed.imm2 > MAX_SWEPT_STEPS && i < count; i++)
+		out[i] = hs_find_step((const uint8_t *) first, &narrowed, a[i])->value;
+}
+
+/*
+ * Sets the result's bounds where they follow from the arguments', and returns the op to run:
+ * HS_OP_CONST if they leave one value.
+ */
 static int
 propagate_bounds(const HsInstruction *instruction, const HsVector *a, const HsVector *b,
 				 HsVector *result)
@@ -138,7 +187,18 @@ propagate_bounds(const HsInstruction *instruction, const HsVector *a, const HsVe
 			if (b->min > 0)
 				set_bounds(result, a->min < 0 ? 1 - b->max : 0, b->max - 1);
 			break;
+		case HS_OP_FLOOR_DIV:
+			return bound_rising(op, instruction, a, (HsWide) instruction->imm * -(INT64_C(1) << 50),
+								(HsWide) instruction->imm << 50, result);
+		case HS_OP_FLOOR_MOD:
+			set_bounds(result, 0, instruction->imm - 1);
+			break;
+		case HS_OP_MONTH_OF:
+			return bound_rising(op, instruction, a, -HS_SHIFT_DAYS, HS_LAST_DAY, result);
+		case HS_OP_FIRST_DAY:
+			return bound_rising(op, instruction, a, -HS_SHIFT_MONTHS, HS_LAST_MONTH, result);
 		case HS_OP_CHECK:
+		case HS_OP_ASSUME:
 			if (a->min <= instruction->imm2 && a->max >= instruction->imm)
 				set_bounds(result, HS_MAX(a->min, instruction->imm),
 						   HS_MIN(a->max, instruction->imm2));
@@ -204,8 +264,12 @@ compute_strict(const HsInstruction *instruction, const uint8_t *pool, HsVector *
 
 	int op = propagate_bounds(instruction, args[0], args[1], result);
 
-	if ((op == HS_OP_DIV || op == HS_OP_MOD) && args[1]->form == HS_CONSTANT && args[1]->min > 0 &&
-		args[0]->min >= 0 && args[0]->max >> 50 == 0)
+	if (op == HS_OP_CONST)
+		hs_widen_codes(&(HsColumn){0}, result->min, 0, count, result->buffer->words);
+	else if (op == HS_OP_STEP)
+		compute_steps(&operands, args[0], result);
+	else if ((op == HS_OP_DIV || op == HS_OP_MOD) && args[1]->form == HS_CONSTANT &&
+			 args[1]->min > 0 && args[0]->min >= 0 && args[0]->max >> 50 == 0)
 		divide_small(operands.words[0], args[1]->min, op == HS_OP_MOD, count,
 					 result->buffer->words);
 	else if (apply_quickly(op, &operands, result->buffer->words))

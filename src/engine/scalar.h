@@ -7,6 +7,9 @@
 #ifndef HS_ENGINE_SCALAR_H
 #define HS_ENGINE_SCALAR_H
 
+#include <math.h>
+
+#include "engine/calendar.h"
 #include "engine/text.h"
 
 typedef __int128 HsWide;
@@ -111,6 +114,21 @@ hs_float_is_nan(HsWord word)
 	return (word & INT64_MAX) > HS_FLOAT_INFINITY;
 }
 
+/*
+ * Division that rounds down, by an instruction's imm, whose inverse is the double in imm2. While
+ * the quotient is under 2^50, the product is so near it that the remainder shows the difference.
+ */
+HS_INLINE HsWord
+hs_floor_divide(HsWord a, const HsInstruction *instruction, bool remainder)
+{
+	HsWord divisor = instruction->imm;
+	HsWord guess = (HsWord) ((double) a * hs_float(instruction->imm2));
+	HsWord rest = (HsWord) ((uint64_t) a - (uint64_t) guess * (uint64_t) divisor);
+	HsWord error = (HsWord) (rest >= divisor) - (HsWord) (rest < 0) - (HsWord) (rest < -divisor);
+
+	return remainder ? rest - error * divisor : guess + error;
+}
+
 /* Stock refuses an infinity made from finite operands, and a zero unless they explain it. */
 HS_INLINE HsWord
 hs_float_checked(double result, HsWord a, HsWord b, bool may_be_zero, HsFault *fault)
@@ -161,6 +179,23 @@ hs_set_contains(const uint8_t *pool, int64_t offset, int64_t count, HsWord value
 	return false;
 }
 
+/* A step function is an array of these in the pool, in order. The first has no start. */
+typedef struct HsStep
+{
+	HsWord start;
+	HsWord value;
+} HsStep;
+
+HS_INLINE const HsStep *
+hs_find_step(const uint8_t *pool, const HsInstruction *instruction, HsWord word)
+{
+	const HsStep *step = (const HsStep *) (pool + instruction->imm);
+
+	for (int64_t count = instruction->imm2; count > 1; count -= count / 2)
+		step += step[count / 2].start <= word ? count / 2 : 0;
+	return step;
+}
+
 /*
  * Applies a strict operation to arguments that are not NULL. `op` stands apart from the instruction
  * so that a caller can make it a constant. Leaves *fault alone unless there is one.
@@ -184,8 +219,9 @@ hs_apply(int op, const HsInstruction *instruction, const uint8_t *pool, HsWord a
 		case HS_OP_MOD:
 			return hs_divide(a, b, true, fault);
 		case HS_OP_CHECK: /* the argument, which must be in [imm, imm2] */
+		case HS_OP_ASSUME:
 			if ((a < instruction->imm) | (a > instruction->imm2))
-				*fault = HS_FAULT_OVERFLOW;
+				*fault = op == HS_OP_CHECK ? HS_FAULT_OVERFLOW : HS_FAULT_RARE;
 			return a;
 
 		/* The two words of wide arithmetic: LOW takes the low words, HIGH (low, high, low, high).
@@ -215,6 +251,16 @@ hs_apply(int op, const HsInstruction *instruction, const uint8_t *pool, HsWord a
 			return a ^ b;
 		case HS_OP_IN: /* the set of imm2 members at offset imm */
 			return hs_set_contains(pool, instruction->imm, instruction->imm2, a, HS_WORD);
+		case HS_OP_STEP: /* the function of imm2 steps at offset imm */
+			return hs_find_step(pool, instruction, a)->value;
+
+		case HS_OP_FLOOR_DIV:
+		case HS_OP_FLOOR_MOD:
+			return hs_floor_divide(a, instruction, op == HS_OP_FLOOR_MOD);
+		case HS_OP_MONTH_OF:
+			return hs_month_of(a);
+		case HS_OP_FIRST_DAY:
+			return hs_first_day(a);
 
 		case HS_OP_FLOAT_ADD:
 			return hs_float_add(a, b, fault);
@@ -231,6 +277,19 @@ hs_apply(int op, const HsInstruction *instruction, const uint8_t *pool, HsWord a
 			}
 			return hs_float_checked(hs_float(a) / hs_float(b), a, a,
 									(hs_float(a) == 0) | hs_float_is_infinite(b), fault);
+		case HS_OP_FLOAT_SQRT:
+			if (hs_float(a) < 0)
+				*fault = HS_FAULT_UNSUPPORTED;
+			return hs_float(a) > 0 ? hs_float_word(sqrt(fabs(hs_float(a)))) : a;
+		case HS_OP_FLOAT_FLOOR:
+			return hs_float_word(floor(hs_float(a)));
+		case HS_OP_FLOAT_ROUND: /* halves go to the even neighbour */
+			return hs_float_word(rint(hs_float(a)));
+		case HS_OP_TO_INTEGER:
+			if (hs_float(a) >= -0x1p63 && hs_float(a) < 0x1p63)
+				return (HsWord) rint(hs_float(a));
+			*fault = HS_FAULT_OVERFLOW;
+			return 0;
 		case HS_OP_TO_FLOAT:
 			return hs_float_word((double) a);
 		case HS_OP_TO_SINGLE: /* rounds to a float4, which is still held as a double */

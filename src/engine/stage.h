@@ -54,6 +54,7 @@ typedef enum HsFault
 	HS_FAULT_LIMIT,       /* past one of the HS_MAX limits */
 	HS_FAULT_UNSUPPORTED, /* a value that the engine cannot compute with */
 	HS_FAULT_REFORMAT,    /* a column needs a wider format than the stage was built for */
+	HS_FAULT_RARE,        /* a value that the stage was built on the hope of not meeting */
 	HS_FAULT_DEADLINE,
 	HS_FAULT_DEVICE,
 	HS_FAULT_CANCELLED
@@ -63,14 +64,16 @@ typedef enum HsFault
  * Strict operations, as (name, number of arguments): NULL if any argument is, and then never at
  * fault. scalar.h defines them.
  */
+/* clang-format off */
 #define HS_WORD_OPS(X)                                                                             \
-	X(ADD, 2)                                                                                      \
-	X(SUB, 2)                                                                                      \
-	X(MUL, 2)                                                                                      \
-	X(DIV, 2) X(MOD, 2) X(CHECK, 1) X(LOW_ADD, 2) X(LOW_SUB, 2) X(LOW_MUL, 2) X(HIGH_ADD, 4)       \
-		X(HIGH_SUB, 4) X(HIGH_MUL, 4) X(EQ, 2) X(NE, 2) X(LT, 2) X(LE, 2) X(XOR, 2) X(IN, 1)       \
-			X(FLOAT_ADD, 2) X(FLOAT_SUB, 2) X(FLOAT_MUL, 2) X(FLOAT_DIV, 2) X(TO_FLOAT, 1)         \
-				X(TO_SINGLE, 1) X(FLOAT_ORDER, 1) X(FLOAT_KEY, 1)
+	X(ADD, 2) X(SUB, 2) X(MUL, 2) X(DIV, 2) X(MOD, 2) X(CHECK, 1) X(ASSUME, 1)                     \
+	X(LOW_ADD, 2) X(LOW_SUB, 2) X(LOW_MUL, 2) X(HIGH_ADD, 4) X(HIGH_SUB, 4) X(HIGH_MUL, 4)         \
+	X(EQ, 2) X(NE, 2) X(LT, 2) X(LE, 2) X(XOR, 2) X(IN, 1) X(STEP, 1)                              \
+	X(FLOOR_DIV, 1) X(FLOOR_MOD, 1) X(MONTH_OF, 1) X(FIRST_DAY, 1)                                 \
+	X(FLOAT_ADD, 2) X(FLOAT_SUB, 2) X(FLOAT_MUL, 2) X(FLOAT_DIV, 2) X(FLOAT_SQRT, 1)               \
+	X(FLOAT_FLOOR, 1) X(FLOAT_ROUND, 1) X(TO_FLOAT, 1) X(TO_SINGLE, 1) X(TO_INTEGER, 1)            \
+	X(FLOAT_ORDER, 1) X(FLOAT_KEY, 1)
+/* clang-format on */
 #define HS_TEXT_OPS(X) X(TEXT_EQ, 2) X(TEXT_COMPARE, 2) X(TEXT_IN, 1) X(LIKE, 2)
 
 typedef enum HsOp

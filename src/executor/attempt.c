@@ -210,6 +210,8 @@ hs_attempt_run(HsAttempt *attempt)
 		fault = try_once(attempt);
 		if (fault == HS_FAULT_OVERFLOW && attempt->dared)
 			attempt->caution = HS_WIDE_DECIMALS;
+		else if (fault == HS_FAULT_RARE && !attempt->met_rare_value)
+			attempt->met_rare_value = true;
 		else if (fault != HS_FAULT_REFORMAT)
 			break;
 	}

@@ -36,6 +36,7 @@ typedef struct HsAttempt
 	HsDecision *decision;
 	ExprContext *context;
 	HsCaution caution;
+	bool met_rare_value;
 	bool overdraw; /* it is too late to give up for want of memory */
 	HsStageRecord *stages;
 	HsScanCounts counts;

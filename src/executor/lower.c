@@ -55,6 +55,8 @@ hs_term_comparison(const HsTerm *term, HsValue value)
 
 	if (comparison.left == NUMERICOID && value.format.class != HS_CLASS_DECIMAL)
 		comparison.native_equality = comparison.native_order = false;
+	if (comparison.left == INTERVALOID && value.format.class == HS_CLASS_DURATION)
+		comparison.native_equality = comparison.native_order = true;
 	return comparison;
 }
 

@@ -267,7 +267,7 @@ hs_lower_aggregate(HsPipeline *pipeline, HsOperation *aggregate, List *needed)
 		int count = hs_key_nodes(code, hs_pipeline_value(pipeline, all[k].argument), nodes);
 
 		for (int i = 0; i < count; i++)
-			hs_add_group_key(code, nodes[i], all[k].comparison.kind);
+			hs_add_group_key(code, hs_dense_key(code, nodes[i]), all[k].comparison.kind);
 	}
 	if (accumulations)
 		add_aggregate(code, HS_AGG_COUNT_ROWS, HS_WORD, HS_NO_NODE, HS_NO_NODE);

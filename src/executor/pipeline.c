@@ -23,8 +23,10 @@ static void
 begin(HsPipeline *pipeline, HsAttempt *attempt, int stage, const HsTable *table)
 {
 	*pipeline = (HsPipeline){.attempt = attempt, .stage = stage, .table = table};
-	pipeline->compiler =
-		(HsCompiler){.context = attempt->context, .caution = attempt->caution, .guard = HS_NO_NODE};
+	pipeline->compiler = (HsCompiler){.context = attempt->context,
+									  .caution = attempt->caution,
+									  .hopeful = !attempt->met_rare_value,
+									  .guard = HS_NO_NODE};
 	hs_builder_init(hs_code(pipeline), attempt->run);
 	if (table == NULL)
 		return;

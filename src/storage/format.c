@@ -4,6 +4,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type_d.h"
+#include "datatype/timestamp.h"
 #include "fmgr.h"
 #include "port/pg_bswap.h"
 #include "utils/lsyscache.h"
@@ -165,6 +166,8 @@ hs_encoder_add(HsEncoder *encoder, const char *const *values, int count, bool ha
 				out[i] = values[i] ? uuid_half(values[i] + UUID_LEN / 2) : 0;
 			}
 			break;
+		case HS_CLASS_DURATION:
+			pg_unreachable();
 		case HS_CLASS_VARLENA:
 			memcpy(out, values, count * sizeof(HsWord));
 			break;
@@ -223,6 +226,14 @@ hs_load_datum(HsFormat format, const HsColumn *const *parts, int64 row)
 			halves[0] = pg_hton64(high ^ PG_INT64_MIN);
 			halves[1] = pg_hton64(word ^ PG_INT64_MIN);
 			return PointerGetDatum(halves);
+		}
+		case HS_CLASS_DURATION:
+		{
+			Interval *interval = palloc(sizeof(Interval));
+
+			*interval =
+				(Interval){.time = word % USECS_PER_DAY, .day = (int32) (word / USECS_PER_DAY)};
+			return PointerGetDatum(interval);
 		}
 		case HS_CLASS_FIXED:
 			return (Datum) word + FIXED_OFFSET;

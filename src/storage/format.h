@@ -9,12 +9,13 @@
 
 typedef enum HsClass
 {
-	HS_CLASS_INTEGER, /* any type passed by value, but for the floats */
-	HS_CLASS_FLOAT,   /* a double, whichever the type */
-	HS_CLASS_DECIMAL, /* a numeric times 10^scale */
-	HS_CLASS_UUID,    /* a wide integer that orders as it does */
-	HS_CLASS_VARLENA, /* the datum itself, detoasted; a numeric too, if no decimal holds it */
-	HS_CLASS_FIXED    /* a datum of fixed length, inside a string */
+	HS_CLASS_INTEGER,  /* any type passed by value, but for the floats */
+	HS_CLASS_FLOAT,    /* a double, whichever the type */
+	HS_CLASS_DECIMAL,  /* a numeric times 10^scale */
+	HS_CLASS_UUID,     /* a wide integer that orders as it does */
+	HS_CLASS_DURATION, /* an interval between two timestamps, in microseconds; never stored */
+	HS_CLASS_VARLENA,  /* the datum itself, detoasted; a numeric too, if no decimal holds it */
+	HS_CLASS_FIXED     /* a datum of fixed length, inside a string */
 } HsClass;
 
 /* The words of a value. Those that its format has are consecutive columns, in this order. */
