@@ -43,7 +43,7 @@ cut_into_strips(const std::vector<Segment> &segments, uint32_t tile_rows, uint64
 	for (const Segment &segment : segments)
 		rows += segment.rows;
 
-	uint64_t length = tile_rows * std::clamp<uint64_t>(rows / (tile_rows * warps * 2), 1, 16);
+	uint64_t length = tile_rows * std::clamp<uint64_t>(rows / (tile_rows * warps * 2), 1, 64);
 
 	strips.reserve(rows / length + segments.size());
 	for (uint32_t i = 0; i < segments.size(); i++)

@@ -7,7 +7,7 @@
 #include "desk.h"
 
 #include <map>
-#include <optional>
+#include <system_error>
 
 #include <poll.h>
 #include <sys/mman.h>
@@ -79,6 +79,38 @@ message_of(HsWireType type, uint64_t value = 0, uint32_t slot = 0)
 
 } // namespace
 
+Staging::Staging(size_t size)
+	: descriptor(memfd_create("hybrid_sched staging", MFD_CLOEXEC)), size_(size)
+{
+	void *mapped = MAP_FAILED;
+
+	if (descriptor >= 0 && ftruncate(descriptor, (off_t) size) == 0)
+		mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+	bytes = mapped == MAP_FAILED ? nullptr : static_cast<uint8_t *>(mapped);
+	if (bytes && cudaHostRegister(bytes, size, cudaHostRegisterDefault) == cudaSuccess)
+		return;
+
+	int error = bytes ? ENOMEM : errno;
+
+	cudaGetLastError();
+	unmap();
+	throw std::system_error(error, std::generic_category(), "could not pin memory for transfers");
+}
+
+Staging::~Staging()
+{
+	cudaHostUnregister(bytes);
+	unmap();
+}
+
+void
+Staging::unmap()
+{
+	if (bytes)
+		munmap(bytes, size_);
+	close(descriptor);
+}
+
 class Desk::Request
 {
   public:
@@ -92,7 +124,7 @@ class Desk::Request
 		HsWireMessage welcome = message_of(HS_WIRE_WELCOME, ticket_.value);
 
 		welcome.size = desk_.slot_bytes_;
-		send_message(socket_, welcome, desk_.staging_descriptor_);
+		send_message(socket_, welcome, desk_.staging_->descriptor);
 		for (HsWireMessage message; (message = receive()).type != HS_WIRE_END;)
 		{
 			take_piece(message);
@@ -141,7 +173,7 @@ class Desk::Request
 
 	uint8_t *manifest(uint32_t slot) const
 	{
-		return hs_wire_slot(desk_.staging_, desk_.slot_bytes_, slot);
+		return hs_wire_slot(desk_.staging_->bytes, desk_.slot_bytes_, slot);
 	}
 
 	void compute_pending()
@@ -265,28 +297,17 @@ Desk::Desk(Device &device, Residency &residency, HsBoard &board)
 {
 }
 
-bool
+void
 Desk::pin_staging()
 {
-	size_t size = hs_wire_staging_bytes(slot_bytes_);
-	int descriptor = memfd_create("hybrid_sched staging", MFD_CLOEXEC);
-	void *staging = MAP_FAILED;
+	if (!staging_)
+		staging_.emplace(hs_wire_staging_bytes(slot_bytes_));
+}
 
-	if (descriptor >= 0 && ftruncate(descriptor, (off_t) size) == 0)
-		staging = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-	if (staging != MAP_FAILED &&
-		cudaHostRegister(staging, size, cudaHostRegisterDefault) == cudaSuccess)
-	{
-		staging_descriptor_ = descriptor;
-		staging_ = static_cast<uint8_t *>(staging);
-		return true;
-	}
-	cudaGetLastError();
-	if (staging != MAP_FAILED)
-		munmap(staging, size);
-	close(descriptor);
-	compute_.wait(); /* shows a sticky error */
-	return false;
+void
+Desk::unpin_staging()
+{
+	staging_.reset();
 }
 
 void
@@ -297,11 +318,9 @@ Desk::serve(int socket)
 
 	try
 	{
-		if (staging_ || pin_staging())
-		{
-			Request(*this, socket).run();
-			fault = HS_FAULT_NONE;
-		}
+		pin_staging();
+		Request(*this, socket).run();
+		fault = HS_FAULT_NONE;
 	}
 	catch (const StageFault &caught)
 	{
@@ -310,7 +329,10 @@ Desk::serve(int socket)
 	catch (const HungUp &) /* the backend's query was cancelled, or gave up */
 	{
 	}
-	catch (const std::bad_alloc &)
+	catch (const std::bad_alloc &) /* these two: the host has no room */
+	{
+	}
+	catch (const std::system_error &)
 	{
 	}
 	compute_.wait(); /* so that other streams can reuse what the request freed */

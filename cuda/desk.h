@@ -1,18 +1,41 @@
 /*
- * A desk serves one backend at a time, on a thread, streams and a staging area of its own.
+ * A desk serves one backend at a time, with streams and a staging area of its own.
  */
 #ifndef HS_CUDA_DESK_H
 #define HS_CUDA_DESK_H
+
+#include <optional>
 
 #include "residency.h"
 
 namespace hs
 {
 
+/* Host memory that is pinned for the device, and that a backend can map. */
+class Staging
+{
+  public:
+	explicit Staging(size_t size); /* throws std::system_error if there is none to be had */
+	Staging(const Staging &) = delete;
+	~Staging();
+
+	int descriptor;
+	uint8_t *bytes = nullptr;
+
+  private:
+	void unmap();
+
+	size_t size_;
+};
+
 class Desk
 {
   public:
 	Desk(Device &device, Residency &residency, HsBoard &board);
+
+	/* The staging area is made when it is first needed, and can be given up while idle. */
+	void pin_staging();
+	void unpin_staging();
 
 	/* Runs one connection's stage, and returns once the backend has closed its end. */
 	void serve(int socket);
@@ -25,15 +48,12 @@ class Desk
   private:
 	class Request;
 
-	bool pin_staging();
-
 	Residency &residency_;
 	HsBoard &board_;
 	Stream compute_;
 	Stream transfers_;
 	size_t slot_bytes_;
-	int staging_descriptor_ = -1;
-	uint8_t *staging_ = nullptr; /* made on first use */
+	std::optional<Staging> staging_;
 };
 
 } // namespace hs

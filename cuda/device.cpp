@@ -49,13 +49,6 @@ Device::Device(int64_t limit_bytes)
 	HS_CHECK(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep));
 }
 
-/* The pool rounds sizes up. */
-static size_t
-charge_for(size_t bytes)
-{
-	return divide_up<size_t>(bytes, 512) * 512;
-}
-
 void *
 Device::allocate(size_t bytes, cudaStream_t stream)
 {

@@ -64,6 +64,12 @@ class Device
 	void *allocate(size_t bytes, cudaStream_t stream);
 	void release(void *address, size_t bytes, cudaStream_t stream) noexcept;
 
+	/* The pool rounds sizes up. */
+	static size_t charge_for(size_t bytes)
+	{
+		return divide_up<size_t>(bytes, 512) * 512;
+	}
+
 	size_t used() const
 	{
 		return used_;

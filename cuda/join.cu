@@ -138,7 +138,7 @@ HeldInput::concatenate(Stream &stream, const HsWireColumns &used)
 		}
 		has_text |= used.kinds[i] != HS_WORD;
 		whole.base = used.kinds[i] == HS_WORD ? whole.min : 0;
-		whole.width = used.kinds[i] == HS_WORD ? code_width(span_of(whole.min, whole.max)) : 8;
+		whole.width = used.kinds[i] == HS_WORD ? hs_code_width(span_of(whole.min, whole.max)) : 8;
 		whole.codes = memory_.emplace_back(stream, rows_ * whole.width).get();
 		whole.nulls = memory_.emplace_back(stream, has_nulls ? rows_ : 0).get();
 		columns_.push_back(whole);

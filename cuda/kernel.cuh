@@ -67,17 +67,6 @@ store_code(void *codes, uint32_t width, uint64_t row, uint64_t code)
 		((uint64_t *) codes)[row] = code;
 }
 
-/* The narrowest width for codes from 0 to `largest`. */
-inline uint32_t
-code_width(uint64_t largest)
-{
-	return largest == 0         ? 0
-		   : largest >> 8 == 0  ? 1
-		   : largest >> 16 == 0 ? 2
-		   : largest >> 32 == 0 ? 4
-								: 8;
-}
-
 /* The distance between bounds; 0 if they say that there is no value. */
 inline uint64_t
 span_of(int64_t min, int64_t max)

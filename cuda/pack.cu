@@ -186,7 +186,7 @@ lay_out(const Extent &extent, Field field, uint64_t rows)
 	chunk.min = extent.min;
 	chunk.max = extent.max;
 	chunk.base = extent.min <= extent.max ? extent.min : 0;
-	chunk.width = code_width(text ? extent.text_bytes : span_of(extent.min, extent.max));
+	chunk.width = hs_code_width(text ? extent.text_bytes : span_of(extent.min, extent.max));
 	chunk.codes = hs_wire_align(sizeof(HsChunk));
 	chunk.size = chunk.codes + hs_wire_align(rows * chunk.width);
 	if (extent.has_nulls)

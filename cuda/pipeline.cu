@@ -25,10 +25,10 @@ load_words(HsColumn column, const Vector &rows, Mask wanted, Vector *result)
 	column.width = WIDTH;
 	if (column.dictionary)
 		HS_FOR_ITEMS(i)
-		result->words[i] = has(wanted, i) ? hs_column_word(&column, rows.words[i]) : 0;
+	result->words[i] = has(wanted, i) ? hs_column_word(&column, rows.words[i]) : 0;
 	else /* the same, but the compiler knows that there is no dictionary */
 		HS_FOR_ITEMS(i)
-		result->words[i] = has(wanted, i) ? hs_column_word(&column, rows.words[i]) : 0;
+			result->words[i] = has(wanted, i) ? hs_column_word(&column, rows.words[i]) : 0;
 }
 
 HS_DEVICE Vector
@@ -42,7 +42,7 @@ load(const Tile &tile, const HsColumn *described, Operand row)
 	result.nulls = rows.nulls;
 	if (column.nulls)
 		HS_FOR_ITEMS(i)
-		result.nulls |= (Mask) (has(wanted, i) ? column.nulls[rows.words[i]] : 0) << i;
+	result.nulls |= (Mask) (has(wanted, i) ? column.nulls[rows.words[i]] : 0) << i;
 	switch (column.width)
 	{
 		case 0:

@@ -93,18 +93,19 @@ Residency::admit(Stream &stream, const std::vector<Arrival> &arrivals, const Tic
 
 	for (const Arrival &arrival : arrivals)
 	{
-		size_t wanted = bytes_ += arrival.size;
+		size_t size = Device::charge_for(arrival.size);
+		size_t wanted = bytes_ += size;
 		void *address = nullptr;
 
 		if (wanted <= share || (evict(wanted - share, stream.handle) && bytes_ <= share))
 			address = device_.allocate(arrival.size, stream.handle);
 		if (!address)
 		{
-			bytes_ -= arrival.size;
+			bytes_ -= size;
 			break;
 		}
 		stream.copy(address, arrival.address, arrival.size);
-		copies.push_back({arrival.identity, static_cast<uint8_t *>(address), arrival.size});
+		copies.push_back({arrival.identity, static_cast<uint8_t *>(address), size});
 	}
 	stream.wait(); /* other streams may read a chunk as soon as the board shows it */
 	for (const Arrival &copy : copies)

@@ -11,44 +11,42 @@ RELEASE := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" hybrid_sched.cont
 WIRE_VERSION := -DHS_WIRE_VERSION='"$(RELEASE)-$(firstword $(shell cat $(WIRE_HEADERS) | cksum))"'
 src/gpu/process.o: override CPPFLAGS += $(WIRE_VERSION)
 
-KERNEL_SOURCES = $(wildcard cuda/*.cu cuda/*.cpp)
+SERVICE_SOURCES = $(filter-out cuda/service.cpp,$(wildcard cuda/*.cu cuda/*.cpp))
 SERVICE_FLAGS = -std=c++17 -Isrc -Icuda $(WIRE_VERSION) -MMD -MP
 objects = $(patsubst %,build/$(1)/%.o,$(2))
-WITHOUT_MAIN = $(filter-out cuda/service.cpp,$(KERNEL_SOURCES))
 
 # No fused multiply-add: floats must match stock bit for bit.
-NVCC_FLAGS = $(SERVICE_FLAGS) -O3 --fmad=false --threads 0 -Xcompiler -Wall,-Wextra \
+NVCC_FLAGS = $(SERVICE_FLAGS) -O3 --fmad=false -lineinfo --threads 0 -Xcompiler -Wall,-Wextra \
 	$(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
 	-gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
 NATIVE := $(if $(NVCC),sm$(subst $() $(),-,$(CUDA_ARCHS)),none)
+EMULATOR_FLAGS = -O2 -g -pthread -ffp-contract=off -fno-strict-aliasing -Wall -Wno-unknown-pragmas $(COPT)
 
 # The compiler's report of registers and spills is kept beside each object.
 build/$(NATIVE)/%.o: %
 	@mkdir -p $(@D)
 	$(NVCC) $(NVCC_FLAGS) --resource-usage -c $< -o $@ 2>$@.log || { cat $@.log >&2; false; }
-	@! grep -v -e '^ptxas info' -e 'bytes stack frame' $@.log >&2 || true
-
-build/$(NATIVE)/hybrid_sched_gpu: $(call objects,$(NATIVE),$(KERNEL_SOURCES))
-build/$(NATIVE)/kernel_bench: $(call objects,$(NATIVE),$(WITHOUT_MAIN) bench/kernels.cu)
-build/$(NATIVE)/hybrid_sched_gpu build/$(NATIVE)/kernel_bench:
-	$(NVCC) -arch=sm_$(firstword $(CUDA_ARCHS)) $^ -o $@
-
-EMULATOR_SOURCES = $(wildcard test/emulator/*.cpp)
-EMULATOR_FLAGS = -O2 -g -pthread -ffp-contract=off -fno-strict-aliasing -Wall -Wno-unknown-pragmas $(COPT)
+	@grep -v -e '^ptxas info' -e 'bytes stack frame' $@.log >&2 || true
 
 build/emulator/%.o: %
 	@mkdir -p $(@D)
 	$(CXX) -x c++ $(SERVICE_FLAGS) -Itest/emulator/include $(EMULATOR_FLAGS) -c $< -o $@
 
-build/emulator/hybrid_sched_gpu: $(call objects,emulator,$(KERNEL_SOURCES) $(EMULATOR_SOURCES))
-build/emulator/kernel_bench: $(call objects,emulator,$(WITHOUT_MAIN) bench/kernels.cu $(EMULATOR_SOURCES))
-build/emulator/hybrid_sched_gpu build/emulator/kernel_bench:
-	$(CXX) $(EMULATOR_FLAGS) $^ -o $@
-
+# Three programs, each for the device and for the emulator.
 STAGES_OBJS = $(patsubst %.c,%.o,$(wildcard test/stages/*.c))
-build/compare_stages: $(STAGES_OBJS) src/gpu/process.o src/gpu/session.o $(filter src/engine/%,$(OBJS))
-	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(SHLIB_LINK) -o $@
+programs = $(addprefix build/$(1)/,hybrid_sched_gpu kernel_bench compare_stages)
+both = build/$(NATIVE)/$(1) build/emulator/$(1)
+
+$(call both,hybrid_sched_gpu): build/%/hybrid_sched_gpu: build/%/cuda/service.cpp.o
+$(call both,kernel_bench): build/%/kernel_bench: build/%/bench/kernels.cu.o
+$(call both,compare_stages): build/%/compare_stages: build/%/test/stages/service.cpp.o \
+	$(STAGES_OBJS) src/gpu/session.o $(filter src/engine/%,$(OBJS))
+
+$(call programs,$(NATIVE)): $(call objects,$(NATIVE),$(SERVICE_SOURCES))
+	$(NVCC) -arch=sm_$(firstword $(CUDA_ARCHS)) $^ -o $@
+
+$(call programs,emulator): $(call objects,emulator,$(SERVICE_SOURCES) $(wildcard test/emulator/*.cpp))
+	$(CXX) $(EMULATOR_FLAGS) $^ -o $@
 
 .PHONY: gpu install-gpu install-emulator uninstall-gpu clean-gpu check-spills
 all: gpu
@@ -72,7 +70,7 @@ uninstall-gpu:
 	rm -f '$(DESTDIR)$(pkglibdir)'/hybrid_sched_gpu '$(DESTDIR)$(pkglibdir)'/hybrid_sched_gpu_emulator
 
 clean-gpu:
-	rm -rf build/sm* build/emulator build/compare_stages $(STAGES_OBJS) $(STAGES_OBJS:.o=.d)
+	rm -rf build/sm* build/emulator $(STAGES_OBJS) $(STAGES_OBJS:.o=.d)
 
 # Fails if one of our kernels spills registers. CUB's are in sort.cu, and are its own affair.
 check-spills: $(call objects,$(NATIVE),$(filter-out cuda/sort.cu,$(wildcard cuda/*.cu)))

@@ -22,11 +22,15 @@ namespace
 {
 
 using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
 
 constexpr int DESKS = 8;
 
 /* Launches are short, so a wait this long is a hang. */
 constexpr auto LONGEST_WAIT = 10s;
+
+/* For how long an idle desk keeps its staging area. */
+constexpr auto LONGEST_PIN = 10s;
 
 /* The supervisor reads the last line. */
 [[noreturn]] void
@@ -36,27 +40,72 @@ quit(const std::string &reason)
 	_exit(EXIT_FAILURE);
 }
 
-void
-serve_forever(hs::Desk &desk)
+/* The desk that was used last is used next, so that a light load keeps little memory pinned. */
+class Office
 {
-	try
+  public:
+	Office(hs::Device &device, hs::Residency &residency, HsBoard &board)
 	{
-		for (;;)
-		{
-			int socket =
-				TEMP_FAILURE_RETRY(accept4(HS_WIRE_LISTENER_FD, nullptr, nullptr, SOCK_CLOEXEC));
+		for (int i = 0; i < DESKS; i++)
+			idle_.push_back({&desks_.emplace_back(device, residency, board), Clock::now()});
+		idle_.back().desk->pin_staging(); /* if that cannot be done at all, say so now */
+		for (int i = 0; i < DESKS; i++)
+			std::thread(&Office::serve_forever, this).detach();
+	}
 
-			if (socket < 0)
-				throw std::system_error(errno, std::generic_category(), "accept");
-			desk.serve(socket);
-			close(socket);
+	void look_around()
+	{
+		std::lock_guard lock(mutex_);
+
+		for (const hs::Desk &desk : desks_)
+			if (desk.stalled_for() > LONGEST_WAIT)
+				quit("the device stopped answering");
+		/* Unpinning waits for the whole device, so only while nothing runs. */
+		for (size_t i = 0; idle_.size() == DESKS && i + 1 < DESKS; i++)
+			if (Clock::now() - idle_[i].since > LONGEST_PIN)
+				idle_[i].desk->unpin_staging();
+	}
+
+  private:
+	struct Idle
+	{
+		hs::Desk *desk;
+		Clock::time_point since;
+	};
+
+	std::deque<hs::Desk> desks_;
+	std::mutex mutex_;
+	std::vector<Idle> idle_;
+
+	/* There are as many threads as desks. */
+	void serve_one(int socket)
+	{
+		std::unique_lock lock(mutex_);
+		hs::Desk *desk = idle_.back().desk;
+
+		idle_.pop_back();
+		lock.unlock();
+		desk->serve(socket);
+		close(socket);
+		lock.lock();
+		idle_.push_back({desk, Clock::now()});
+	}
+
+	void serve_forever()
+	{
+		try
+		{
+			for (int socket; (socket = TEMP_FAILURE_RETRY(accept4(HS_WIRE_LISTENER_FD, nullptr,
+																  nullptr, SOCK_CLOEXEC))) >= 0;)
+				serve_one(socket);
+			throw std::system_error(errno, std::generic_category(), "accept");
+		}
+		catch (const std::exception &error)
+		{
+			quit(error.what());
 		}
 	}
-	catch (const std::exception &error)
-	{
-		quit(error.what());
-	}
-}
+};
 
 [[noreturn]] void
 run(int64_t limit_bytes)
@@ -70,20 +119,18 @@ run(int64_t limit_bytes)
 	HsBoard &board = *static_cast<HsBoard *>(mapped);
 	hs::Device device(limit_bytes);
 	hs::Residency residency(device, board);
-	std::deque<hs::Desk> desks;
 
 	hs::prepare_pipeline(device);
-	for (int i = 0; i < DESKS; i++)
-		std::thread(serve_forever, std::ref(desks.emplace_back(device, residency, board))).detach();
+
+	Office office(device, residency, board);
+
 	HS_BOARD_STORE(board.memory_limit, device.limit);
 	HS_BOARD_STORE(board.heartbeat, 1);
 	dprintf(STDOUT_FILENO, HS_WIRE_READY "%s\n", device.name.c_str());
 
 	for (uint64_t beat = 2;; beat++)
 	{
-		for (const hs::Desk &desk : desks)
-			if (desk.stalled_for() > LONGEST_WAIT)
-				quit("the device stopped answering");
+		office.look_around();
 		HS_BOARD_STORE(board.memory_used, device.used());
 		HS_BOARD_STORE(board.memory_resident, residency.bytes());
 		HS_BOARD_STORE(board.heartbeat, beat);

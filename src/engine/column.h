@@ -71,6 +71,13 @@ hs_chunk_view(const HsChunk *chunk, const void *start)
 	return column;
 }
 
+/* The bytes of a code for 0 to `most`. */
+HS_INLINE unsigned
+hs_code_width(unsigned long long most)
+{
+	return most == 0 ? 0 : most >> 8 == 0 ? 1 : most >> 16 == 0 ? 2 : most >> 32 == 0 ? 4 : 8;
+}
+
 HS_INLINE uint64_t
 hs_code_at(const void *codes, uint32_t width, int64_t row)
 {

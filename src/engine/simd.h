@@ -54,11 +54,4 @@ hs_bit_width(unsigned long long most)
 	return most ? 64 - __builtin_clzll(most) : 0;
 }
 
-/* The bytes of a code for 0 to `most`. */
-static inline unsigned
-hs_code_width(unsigned long long most)
-{
-	return most == 0 ? 0 : most >> 8 == 0 ? 1 : most >> 16 == 0 ? 2 : most >> 32 == 0 ? 4 : 8;
-}
-
 #endif

@@ -88,12 +88,14 @@ hs_wire_align(size_t size)
 	return (size + HS_CHUNK_ALIGN - 1) & ~(size_t) (HS_CHUNK_ALIGN - 1);
 }
 
+#define HS_WIRE_MAX_COLUMNS (HS_MAX_INSTRUCTIONS + HS_MAX_JOIN_KEYS)
+
 /* The columns of an input that a stage reads. Only these travel, in this order. */
 typedef struct HsWireColumns
 {
 	int count;
-	int32_t numbers[HS_MAX_INSTRUCTIONS + HS_MAX_JOIN_KEYS];
-	uint8_t kinds[HS_MAX_INSTRUCTIONS + HS_MAX_JOIN_KEYS];
+	int32_t numbers[HS_WIRE_MAX_COLUMNS];
+	uint8_t kinds[HS_WIRE_MAX_COLUMNS];
 } HsWireColumns;
 
 /* Where the column is in the list; the count if it is not there. */
@@ -173,7 +175,7 @@ typedef struct HsBoard
 static inline int64_t
 hs_board_set(uint64_t identity)
 {
-	uint64_t hash = hs_hash_word(0, identity) >> 32;
+	uint64_t hash = identity * UINT64_C(0x9e3779b97f4a7c15) >> 32;
 
 	return (int64_t) (hash % (HS_BOARD_ENTRIES / HS_BOARD_WAYS)) * HS_BOARD_WAYS;
 }

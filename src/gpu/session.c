@@ -25,6 +25,11 @@
 
 #define COPY_TASK_BYTES ((size_t) 512 * 1024)
 
+_Static_assert(sizeof(HsStage) <= HS_WIRE_MANIFEST_BYTES, "a stage must fit in a manifest");
+_Static_assert(sizeof(HsWireSegment) + HS_WIRE_MAX_COLUMNS * sizeof(HsWireColumn) <=
+				   HS_WIRE_MANIFEST_BYTES,
+			   "the widest segment must fit in a manifest");
+
 /* A run of bytes to send, which is padded to HS_CHUNK_ALIGN. */
 typedef struct Part
 {

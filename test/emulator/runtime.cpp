@@ -214,6 +214,13 @@ cudaHostRegister(void *address, size_t bytes, unsigned)
 }
 
 cudaError_t
+cudaHostUnregister(void *address)
+{
+	pinned_memory.remove(address);
+	return sticky_error;
+}
+
+cudaError_t
 cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream)
 {
 	std::vector<char> snapshot;

@@ -1,18 +1,16 @@
 /*
  * Runs seeded random stages on the GPU service and on the CPU, and compares the results.
  *
- *   compare_stages SERVICE FIRST_SEED COUNT MOST_ROWS MEMORY_MB
+ *   compare_stages FIRST_SEED COUNT MOST_ROWS MEMORY_MB
  *
  * Each stage goes to the service twice, so that the second run finds its chunks resident.
  */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include "gpu/process.h"
 #include "gpu/session.h"
+#include "service.h"
 #include "stages.h"
 
 #define THREADS 3
@@ -34,7 +32,7 @@ typedef struct Digest
 	uint64_t unordered;
 } Digest;
 
-static HsService service;
+static TestService service;
 
 static bool
 reserve(void *context, int64_t bytes)
@@ -56,6 +54,7 @@ guard(HsRun *run, void (*body)(void *), void *arg)
 static void __attribute__((noreturn)) fail(const Trial *trial, const char *what)
 {
 	fprintf(stderr, "seed %" PRIu64 ": %s\n", trial->seed, what);
+	stop_test_service();
 	exit(EXIT_FAILURE);
 }
 
@@ -181,36 +180,6 @@ compare(Trial *trial, HsFault expected_fault)
 	return AGREED;
 }
 
-static char directory[] = "/tmp/compare_stages-XXXXXX";
-
-static void
-clean_up(void)
-{
-	hs_service_kill(&service);
-	rmdir(directory);
-}
-
-static void
-start_service(const char *executable, int memory_mb)
-{
-	static char path[64];
-	char report[256] = "";
-
-	snprintf(path, sizeof(path), "%s/socket", mkdtemp(directory));
-	service.socket_path = path;
-	atexit(clean_up);
-	if (!hs_service_create_board(&service) || !hs_service_start(&service, executable, memory_mb))
-	{
-		perror(executable);
-		exit(EXIT_FAILURE);
-	}
-	/* A tool that wraps the service may speak first. */
-	for (FILE *output = fdopen(dup(service.report), "r"); !strstr(report, HS_WIRE_READY);
-		 fputs(report, stdout))
-		if (!fgets(report, sizeof(report), output))
-			exit(EXIT_FAILURE);
-}
-
 int
 main(int argc, char **argv)
 {
@@ -218,16 +187,16 @@ main(int argc, char **argv)
 	int64_t verdicts[VERDICTS] = {0};
 	uint64_t received[2] = {0};
 
-	if (argc != 6)
+	if (argc != 5)
 	{
-		fprintf(stderr, "usage: %s SERVICE FIRST_SEED COUNT MOST_ROWS MEMORY_MB\n", argv[0]);
+		fprintf(stderr, "usage: %s FIRST_SEED COUNT MOST_ROWS MEMORY_MB\n", argv[0]);
 		return EXIT_FAILURE;
 	}
-	start_service(argv[1], (int) strtol(argv[5], NULL, 10));
-	for (int64_t i = 0; i < strtoll(argv[3], NULL, 10); i++)
+	start_test_service(&service, strtoll(argv[4], NULL, 10));
+	for (int64_t i = 0; i < strtoll(argv[2], NULL, 10); i++)
 	{
-		Trial trial = {.seed = strtoull(argv[2], NULL, 10) + i,
-					   .most_rows = strtoll(argv[4], NULL, 10),
+		Trial trial = {.seed = strtoull(argv[1], NULL, 10) + i,
+					   .most_rows = strtoll(argv[3], NULL, 10),
 					   .run = hs_run_create(&host, NULL, THREADS)};
 
 		if (hs_try(trial.run, generate, &trial) != HS_FAULT_NONE)
@@ -241,10 +210,9 @@ main(int argc, char **argv)
 			verdicts[compare(&trial, fault)]++;
 			received[pass] += HS_BOARD_LOAD(service.board->bytes_received);
 		}
-		if (waitpid(service.pid, NULL, WNOHANG) != 0)
-			fail(&trial, "the service died");
 		hs_run_destroy(trial.run);
 	}
+	stop_test_service();
 	printf("agreed=%" PRId64 " faulted=%" PRId64 " refused=%" PRId64 " first_bytes=%" PRIu64
 		   " second_bytes=%" PRIu64 "\n",
 		   verdicts[AGREED], verdicts[FAULTED], verdicts[REFUSED], received[0], received[1]);
