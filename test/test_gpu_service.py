@@ -69,7 +69,10 @@ class Server:
         self.db.execute("SELECT pg_reload_conf()")
 
     def check_falls_back(self):
-        self.db.check(QUERY, "cuda", expect="runs on {'cpu'}")
+        stock, ours = self.db.run(QUERY, "stock"), self.db.run(QUERY, "cuda")
+        assert ours.difference(stock, ordered=False) is None
+        assert "cpu" in ours.algorithms
+        assert not ours.gave_up
 
 
 @pytest.fixture
@@ -180,7 +183,7 @@ def test_mode_off_ends_the_service(server):
 
 @pytest.mark.parametrize("kind", ["kill", "sticky", "stop"])
 def test_a_failure_anywhere_in_a_request_goes_unseen(server, kind):
-    for restarts, call in enumerate(range(1, 80, 26 if kind == "stop" else 7), start=1):
+    for restarts, call in enumerate(range(1, 130, 40 if kind == "stop" else 7), start=1):
         pid = server.device().pid
         server.inject(kind, call)
         server.check_falls_back()

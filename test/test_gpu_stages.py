@@ -40,7 +40,7 @@ def test_random_stages_agree(seed, stages, rows):
 
 
 def test_a_small_device_evicts_streams_and_refuses():
-    counts = compare(500, 80, 30000, 2)
+    counts = compare(500, 80, 40000, 1)
     assert counts["agreed"] > 100
     assert counts["refused"] > 0
 
@@ -51,7 +51,7 @@ def test_each_refused_allocation_costs_one_stage_at_most(tmp_path):
     refused = []
     for allocation in range(1, 120):
         plan.write_text(f"memory {allocation}")
-        refused.append(compare(20, 3, 600, 64, HS_EMULATOR_FAULT=str(plan))["refused"])
+        refused.append(compare(21, 2, 600, 64, HS_EMULATOR_FAULT=str(plan))["refused"])
     assert set(refused) == {0, 1}
 
 
