@@ -123,3 +123,32 @@ GRANT SELECT ON hybrid_sched.measurements, hybrid_sched.recent, hybrid_sched.opp
 	hybrid_sched.stats, hybrid_sched.models TO pg_monitor;
 -- So that a database's owner can dump it.
 GRANT SELECT ON hybrid_sched.measurements TO pg_database_owner;
+
+-- The column cache
+
+CREATE FUNCTION hybrid_sched.cached_tables() RETURNS TABLE (
+	datid oid, relid oid, filenode oid, attnums smallint[], rows bigint, pages bigint,
+	stale_pages bigint, bytes bigint, device_bytes bigint, scans bigint, fills bigint)
+	AS 'MODULE_PATHNAME', 'hs_cached_tables' LANGUAGE c;
+
+-- Names are known only in this database. A table that was rewritten has nothing left to use.
+CREATE VIEW hybrid_sched.cache AS
+SELECT d.datname AS database, c.oid::regclass AS relation,
+	(SELECT array_agg(a.attname::text ORDER BY a.attnum) FROM pg_catalog.pg_attribute a
+	 WHERE a.attrelid = c.oid AND a.attnum = ANY (t.attnums) AND NOT a.attisdropped) AS columns,
+	t.rows, t.pages,
+	CASE WHEN c.relfilenode <> t.filenode THEN t.pages ELSE t.stale_pages END AS stale_pages,
+	t.bytes, t.device_bytes, t.scans, t.fills, t.datid, t.relid
+FROM hybrid_sched.cached_tables() t
+	LEFT JOIN pg_catalog.pg_database d ON d.oid = t.datid
+	LEFT JOIN pg_catalog.pg_class c ON c.oid = t.relid AND d.datname = pg_catalog.current_database();
+
+CREATE FUNCTION hybrid_sched.cache_load(relation regclass, columns text[] DEFAULT NULL)
+	RETURNS bigint AS 'MODULE_PATHNAME', 'hs_cache_load' LANGUAGE c;
+CREATE FUNCTION hybrid_sched.cache_drop(relation regclass)
+	RETURNS bigint AS 'MODULE_PATHNAME', 'hs_cache_drop' LANGUAGE c STRICT;
+
+REVOKE ALL ON FUNCTION hybrid_sched.cached_tables, hybrid_sched.cache_load, hybrid_sched.cache_drop
+	FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION hybrid_sched.cached_tables TO pg_monitor;
+GRANT SELECT ON hybrid_sched.cache TO pg_monitor;

@@ -133,6 +133,16 @@ hs_buffer_tag(Relation relation, BlockNumber block)
 	return tag;
 }
 
+static inline Oid
+hs_tag_file(const BufferTag *tag)
+{
+#if PG_VERSION_NUM >= 160000
+	return BufTagGetRelNumber(tag);
+#else
+	return tag->rnode.relNode;
+#endif
+}
+
 /* Was the relation's file created in this transaction? */
 static inline bool
 hs_file_is_new(Relation relation)

@@ -183,7 +183,7 @@ outline_scan(Outliner *outliner, HsOperation *operation)
 		open_scan(operation, outliner->vars, outliner->snapshot);
 	HsWorkload *stage =
 		&outline->workload.stages[operation->stage = add_stage(outline, input->rows)];
-	HsScanBytes bytes = hs_scan_bytes(&input->scan);
+	HsScanBytes bytes = input->scan.bytes;
 
 	stage->shape =
 		hash_combine64(MyDatabaseId, operation->relations ? linitial_oid(operation->relations) : 0);

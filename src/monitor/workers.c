@@ -34,6 +34,7 @@
 #include "monitor/state.h"
 #include "monitor/workers.h"
 #include "settings.h"
+#include "storage/cache.h"
 
 #define STORE_INTERVAL_MS 5000
 #define SAVE_INTERVAL_MS 30000
@@ -295,6 +296,7 @@ hs_launcher_main(Datum arg)
 			ProcessConfigFile(PGC_SIGHUP);
 			hs_settings_warn_of_caps();
 		}
+		hs_cache_obey_mode();
 		if (is_due(&saved_at, SAVE_INTERVAL_MS))
 			hs_state_save();
 		if (hs_mode != HS_MODE_OFF && !RecoveryInProgress())

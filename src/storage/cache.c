@@ -5,7 +5,6 @@
 
 #include "miscadmin.h"
 
-#include "gpu/client.h"
 #include "monitor/shared.h"
 #include "settings.h"
 #include "storage/cache_private.h"
@@ -13,8 +12,6 @@
 /* See hs_cache_charge(). */
 #define DEBT_PER_PAGE 4
 #define QUIET_SCANS_TO_REFILL 3
-
-#define SAMPLED_SEGMENTS 4
 
 HsCache *hs_cache;
 
@@ -31,6 +28,7 @@ hs_cache_init(void)
 {
 	if (hs_cache_size_kb == 0)
 		return;
+	hs_cache_watch_drops();
 	hs_cache_memory_request();
 	hs_shared_request("hybrid_sched cache", sizeof(HsCache), 1, start_cache);
 }
@@ -149,18 +147,18 @@ look_up(const HsCacheScan *scan, HsCacheHold *hold, LWLockMode mode)
 		return HS_CACHE_MISS;
 
 	HsCacheSlot slot = hold->number < table->nslots ? table->slots[hold->number] : (HsCacheSlot){0};
-	bool may_fill = scan->may_fill && (table->scans > 1 || scan->insists);
 
 	if (has_wanted_columns(scan, slot.segment) &&
-		(!may_fill || slot.claim ||
-		 pg_atomic_read_u32(&slot.segment->debt) < (scan->insists ? 1U : slot.segment->npages)))
+		(!scan->may_fill || slot.claim ||
+		 pg_atomic_read_u32(&slot.segment->debt) <
+			 (hs_cache_is_loading ? 1U : slot.segment->npages)))
 	{
 		pin(hold, slot.segment);
 		return HS_CACHE_HIT;
 	}
 	if (slot.claim)
 		return HS_CACHE_BUSY;
-	if (!may_fill)
+	if (!scan->may_fill)
 		return HS_CACHE_MISS;
 	if (mode == LW_SHARED)
 		return HS_CACHE_FILL;
@@ -402,6 +400,7 @@ hs_cache_store(const HsCacheScan *scan, HsCacheHold *hold, const HsCacheFill *fi
 	}
 	if (table)
 	{
+		table->fills += answer == HS_CACHE_HIT;
 		table->slots[hold->number].claim = 0;
 		hold->claim = 0;
 	}
@@ -423,30 +422,10 @@ hs_cache_widen_format(const HsCacheKey *key, AttrNumber attnum, HsFormat *format
 	LWLockRelease(hs_cache->lock);
 }
 
-/* The share of a column that the device lacks, from a few of its segments. */
-static double
-share_off_device(const HsCachedTable *table, int index)
-{
-	int64 segments =
-		Min(HS_DIVIDE_UP(table->columns[index].pages, HS_SEGMENT_PAGES), table->nslots);
-	int samples = (int) Min(segments, SAMPLED_SEGMENTS);
-	int missing = 0;
-
-	for (int i = 0; i < samples; i++)
-	{
-		HsCachedSegment *segment = table->slots[segments * i / samples].segment;
-
-		missing += !segment || !segment->columns[index] ||
-				   !hs_gpu_holds(segment->columns[index]->identity);
-	}
-	return (double) missing / Max(samples, 1);
-}
-
 int64
 hs_cache_coverage(const HsCacheKey *key, const AttrNumber *attnums, int count,
 				  double *bytes_off_device)
 {
-	bool has_device = hs_gpu_is_ready();
 
 	LWLockAcquire(hs_cache->lock, LW_SHARED);
 
@@ -460,7 +439,7 @@ hs_cache_coverage(const HsCacheKey *key, const AttrNumber *attnums, int count,
 		const HsCachedColumn *column = &table->columns[attnums[i] - 1];
 
 		*bytes_off_device += (double) column->bytes * (double) pages / (double) column->pages *
-							 (has_device ? share_off_device(table, attnums[i] - 1) : 1);
+							 (1 - hs_share_on_device(table, attnums[i] - 1));
 	}
 	if (pages > 0)
 		pages = pages * table->live_pages / table->pages;
@@ -500,4 +479,16 @@ hs_cache_forget(Oid database, Oid relation)
 	hs_cache_memory_trim();
 	LWLockRelease(hs_cache->lock);
 	return bytes;
+}
+
+void
+hs_cache_obey_mode(void)
+{
+	if (hs_cache == NULL || hs_cache->closed == (hs_mode == HS_MODE_OFF))
+		return;
+	LWLockAcquire(hs_cache->lock, LW_EXCLUSIVE);
+	hs_cache->closed = hs_mode == HS_MODE_OFF;
+	LWLockRelease(hs_cache->lock);
+	if (hs_mode == HS_MODE_OFF)
+		hs_cache_forget(InvalidOid, InvalidOid);
 }

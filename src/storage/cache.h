@@ -100,7 +100,7 @@ typedef struct HsCacheScan
 	int nwanted;
 	const HsWantedColumn *wanted;
 	bool may_fill;
-	bool insists; /* on filling, whatever must be evicted */
+
 } HsCacheScan;
 
 typedef enum HsCacheAnswer
@@ -148,6 +148,9 @@ typedef struct HsMapCopy
 
 /* cache.c */
 extern void hs_cache_init(void);
+
+/* Called by one process after each reload: hybrid_sched.mode = off empties the cache. */
+extern void hs_cache_obey_mode(void);
 
 /* Counts a use of the columns. Returns false if the cache has no place for the table. */
 extern bool hs_cache_begin(const HsCacheScan *scan, bool is_new_use);

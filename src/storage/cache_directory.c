@@ -5,7 +5,10 @@
 
 #include "common/hashfn.h"
 
+#include "gpu/client.h"
 #include "storage/cache_private.h"
+
+#define SAMPLED_SEGMENTS 4
 
 static dlist_head *
 bucket_of(Oid database, Oid relation)
@@ -40,7 +43,7 @@ HsCachedTable *
 hs_enter_table(const HsCacheScan *scan)
 {
 	HsCachedTable *table = hs_find_relation(scan->key.database, scan->key.relation);
-	size_t size = offsetof(HsCachedTable, columns) + scan->nattributes * sizeof(HsCachedColumn);
+	size_t size = hs_table_size(scan->nattributes);
 
 	if (table && table == hs_find_table(&scan->key))
 		return table;
@@ -147,4 +150,21 @@ hs_remove_column(HsCachedTable *table, int number, int index)
 	count_column(table, segment, index, -1);
 	hs_cache_free(segment->columns[index]);
 	segment->columns[index] = NULL;
+}
+
+double
+hs_share_on_device(const HsCachedTable *table, int index)
+{
+	int64 segments = HS_DIVIDE_UP(table->columns[index].pages, HS_SEGMENT_PAGES);
+	int samples = hs_gpu_is_ready() ? (int) Min(segments, SAMPLED_SEGMENTS) : 0;
+	int held = 0;
+
+	for (int i = 0; i < samples; i++)
+	{
+		const HsCachedSegment *segment = table->slots[segments * i / samples].segment;
+
+		held +=
+			segment && segment->columns[index] && hs_gpu_holds(segment->columns[index]->identity);
+	}
+	return (double) held / Max(samples, 1);
 }

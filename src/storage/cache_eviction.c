@@ -17,7 +17,7 @@
 #include "storage/cache_private.h"
 
 #define HALF_LIFE_MINUTES 30.0
-#define HALF_LIFE_REFUSALS 4.0
+#define HALF_LIFE_REFUSALS 4
 #define MAX_HEAT 16.0
 #define CLEARLY_HOTTER 1.5
 #define SAMPLED_TABLES 32
@@ -28,6 +28,18 @@ typedef struct Victim
 	int index; /* of the column, or -1 for a table that has none left */
 	double benefit;
 } Victim;
+
+bool hs_cache_is_loading;
+
+/* Cools all else enough to make way. */
+void
+hs_cache_begin_load(void)
+{
+	LWLockAcquire(hs_cache->lock, LW_EXCLUSIVE);
+	hs_cache->refusals += HALF_LIFE_REFUSALS;
+	LWLockRelease(hs_cache->lock);
+	hs_cache_is_loading = true;
+}
 
 /* In half-lives. */
 double
@@ -46,7 +58,8 @@ hs_heat(HsHeat heat, double now)
 void
 hs_heat_up(HsHeat *heat, double now)
 {
-	*heat = (HsHeat){Min(hs_heat(*heat, now) + 1, MAX_HEAT), Max(now, heat->as_of)};
+	heat->uses = hs_cache_is_loading ? MAX_HEAT : Min(hs_heat(*heat, now) + 1, MAX_HEAT);
+	heat->as_of = Max(now, heat->as_of);
 }
 
 bool
@@ -66,7 +79,7 @@ heat_limit(const HsCacheScan *scan, const HsCachedTable *own, double now)
 
 	for (int i = 0; own && i < scan->nwanted; i++)
 		heat = Min(heat, hs_heat(own->columns[scan->wanted[i].attnum - 1].heat, now));
-	return scan->insists ? INFINITY : heat / CLEARLY_HOTTER;
+	return (hs_cache_is_loading ? MAX_HEAT : heat) / CLEARLY_HOTTER;
 }
 
 static Victim

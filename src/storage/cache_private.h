@@ -43,6 +43,7 @@ typedef struct HsCachedTable
 	int nattributes;
 	slock_t use_lock; /* with the cache's lock shared, guards `scans` and each heat */
 	int64 scans;
+	int64 fills; /* of segments */
 	HsHeat heat;
 	int64 rows;
 	int64 pages;
@@ -64,6 +65,15 @@ typedef struct HsCache
 
 extern HsCache *hs_cache; /* NULL if there is none */
 
+static inline size_t
+hs_table_size(int nattributes)
+{
+	return offsetof(HsCachedTable, columns) + nattributes * sizeof(HsCachedColumn);
+}
+
+/* cache_sql.c */
+extern void hs_cache_watch_drops(void);
+
 /* All of these need the lock held exclusively, unless they say otherwise. */
 
 /* cache_directory.c */
@@ -78,7 +88,15 @@ extern void hs_add_column(HsCachedTable *table, HsCachedSegment *segment, int in
 						  HsChunk *chunks);
 extern void hs_remove_column(HsCachedTable *table, int number, int index);
 
+/* How much of a column the GPU has, from a few of its segments. A shared lock will do. */
+extern double hs_share_on_device(const HsCachedTable *table, int index);
+
 /* cache_eviction.c */
+
+/* While this is set, a scan counts as the hottest use there is. Setting it takes the lock. */
+extern bool hs_cache_is_loading;
+extern void hs_cache_begin_load(void);
+
 extern double hs_cache_clock(void); /* needs no lock */
 extern bool hs_cache_scan_wants(const HsCacheScan *scan, int index);
 extern double hs_heat(HsHeat heat, double now);

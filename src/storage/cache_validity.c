@@ -70,7 +70,7 @@ hs_cache_objection(Relation relation)
 {
 	if (hs_cache == NULL)
 		return "The column cache is off.";
-	if (IsCatalogRelation(relation) || relation->rd_tableam != GetHeapamTableAmRoutine())
+	if (IsCatalogRelation(relation) || (relation->rd_tableam != GetHeapamTableAmRoutine() && relation->rd_rel->relkind != RELKIND_PARTITIONED_TABLE))
 		return "Only users' tables that are stored in the heap can be cached.";
 	if (!RelationIsPermanent(relation))
 		return "Unlogged and temporary tables cannot be cached.";

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/htup_details.h"
 #include "storage/bufpage.h"
 
@@ -55,6 +56,8 @@ hs_row_layout(HsArena *arena, Relation relation, const HsWantedColumn *wanted, i
 		Datum missing = getmissingattr(descriptor, wanted[i].attnum, &is_null);
 
 		attribute->wanted = (int16) i;
+		if (wanted[i].format.class == HS_CLASS_VARLENA)
+			layout->last_varlena = Max(layout->last_varlena, wanted[i].attnum);
 		if (!is_null)
 			attribute->missing = hs_store_datum(arena, wanted[i].format, missing);
 	}
@@ -103,6 +106,9 @@ align_pointer(const char *pointer, uintptr_t alignment)
 HS_INLINE void
 locate(Batch *batch, const HsAttributeLayout *attribute, int index)
 {
+	if (index % 64 == 0)
+		read_presence(batch, index);
+
 	const char **restrict cursors = batch->cursors;
 	const char **restrict values = batch->values;
 	bool always = batch->always_present >> index % 64 & 1;
@@ -154,6 +160,12 @@ locate(Batch *batch, const HsAttributeLayout *attribute, int index)
 	}
 }
 
+HS_INLINE bool
+is_toasted(const char *value)
+{
+	return value != NULL && (VARATT_IS_EXTERNAL(value) || VARATT_IS_COMPRESSED(value));
+}
+
 /* Replaces toasted values with plain ones, or returns false if there are any and it may not. */
 HS_INLINE bool
 untoast(Batch *batch, HsEncoder *encoder, bool detoast)
@@ -162,7 +174,7 @@ untoast(Batch *batch, HsEncoder *encoder, bool detoast)
 	{
 		const char *value = batch->values[i];
 
-		if (likely(value == NULL || !(VARATT_IS_EXTERNAL(value) || VARATT_IS_COMPRESSED(value))))
+		if (likely(!is_toasted(value)))
 			continue;
 		if (!detoast)
 			return false;
@@ -180,8 +192,6 @@ deform_batch(const HsRowLayout *layout, Batch *batch, HsEncoder *encoders, bool 
 	{
 		const HsAttributeLayout *attribute = &layout->attributes[index];
 
-		if (index % 64 == 0)
-			read_presence(batch, index);
 		locate(batch, attribute, index);
 		if (attribute->wanted < 0)
 			continue;
@@ -224,4 +234,24 @@ hs_deform_pages(const HsRowLayout *layout, const HsPage *pages, int npages, bool
 		needed[i] = encoders[i].needed;
 	}
 	return result;
+}
+
+int64
+hs_toasted_bytes(const HsRowLayout *layout, const HsPage *page)
+{
+	int64 bytes = 0;
+	Batch batch;
+
+	batch.count = batch.offset = 0;
+	add_page(&batch, page);
+	for (int index = 0; index < layout->last_varlena; index++)
+	{
+		const HsAttributeLayout *attribute = &layout->attributes[index];
+
+		locate(&batch, attribute, index);
+		for (int i = 0; attribute->wanted >= 0 && attribute->length < 0 && i < batch.count; i++)
+			if (is_toasted(batch.values[i]))
+				bytes += (int64) toast_raw_datum_size(PointerGetDatum(batch.values[i]));
+	}
+	return bytes;
 }

@@ -29,6 +29,7 @@ typedef struct HsRowLayout
 {
 	int nattributes; /* up to the last one wanted */
 	HsAttributeLayout *attributes;
+	int last_varlena; /* the number of the last wanted attribute that may be toasted, or 0 */
 	int nwanted;
 	const HsWantedColumn *wanted;
 } HsRowLayout;
@@ -51,5 +52,8 @@ extern HsRowLayout *hs_row_layout(HsArena *arena, Relation relation, const HsWan
 extern HsDeformResult hs_deform_pages(const HsRowLayout *layout, const HsPage *pages, int npages,
 									  bool detoast, HsArena *arena, HsSegment *segment,
 									  HsFormat *needed);
+
+/* What the toasted values among the wanted ones will take once they are not. */
+extern int64 hs_toasted_bytes(const HsRowLayout *layout, const HsPage *page);
 
 #endif

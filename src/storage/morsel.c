@@ -178,6 +178,7 @@ hs_morsel_complete(HsMorsel *morsel)
 	HsScanMorsel *self = morsel->state;
 	const HsRowLayout *layout = self->table->layout;
 
+	self->table->has_toast |= self->result == HS_DEFORM_TOASTED;
 	if (self->result == HS_DEFORM_TOASTED)
 		decode(self, morsel, true);
 	if (self->result == HS_DEFORM_MISFIT)

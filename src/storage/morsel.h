@@ -14,6 +14,8 @@ typedef struct HsOpenTable
 {
 	HsPageReader reader;
 	const HsRowLayout *layout;
+	bool has_toast;    /* in the scan's columns */
+	bool is_too_bulky; /* to cache, because of that */
 	bool uses_cache;
 	HsCacheScan cache;
 } HsOpenTable;
@@ -40,6 +42,7 @@ typedef struct HsScanMorsel
 	HsFormat *needed;
 	HsDeformResult result;
 	HsCacheFill fill;
+	int64 toasted_bytes;
 	int npages;
 	HsPage pages[HS_SEGMENT_PAGES];
 } HsScanMorsel;

@@ -163,7 +163,7 @@ hs_page_read(HsPageReader *reader, BlockNumber block, HsArena *arena, HsPage *pa
 	int64 reads = pgBufferUsage.shared_blks_read;
 
 	if (reader->wants_settled && !TransactionIdIsValid(reader->horizon))
-		reader->horizon = GetOldestNonRemovableTransactionId(reader->relation);
+		reader->horizon = TransactionIdOlder(GetOldestNonRemovableTransactionId(reader->relation), reader->snapshot->xmin);
 
 	Buffer buffer =
 		ReadBufferExtended(reader->relation, MAIN_FORKNUM, block, RBM_NORMAL, reader->strategy);
@@ -207,15 +207,9 @@ hs_page_prefetch_version(Buffer hint)
 	__builtin_prefetch(BufferGetPage(hint));
 }
 
-/*
- * The content lock is not needed: a change that is still being made is one that the caller's
- * snapshot does not see. Nor is a pin, while the buffer's header is locked.
- */
-uint64
-hs_page_version(const HsPageReader *reader, BlockNumber block, Buffer *hint)
+static bool
+peek_in_buffer(const BufferTag *tag, Buffer buffer, uint64 *version)
 {
-	BufferTag tag = hs_buffer_tag(reader->relation, block);
-	Buffer buffer = *(volatile Buffer *) hint;
 	BufferDesc *descriptor = GetBufferDescriptor(buffer - 1);
 	Page page = BufferGetPage(buffer);
 
@@ -223,17 +217,48 @@ hs_page_version(const HsPageReader *reader, BlockNumber block, Buffer *hint)
 	(void) *(volatile char *) page;
 
 	uint32 state = LockBufHdr(descriptor);
-	bool found = (state & BM_VALID) && memcmp(&descriptor->tag, &tag, sizeof(tag)) == 0;
-	uint64 version = version_of(page, PageGetLSN(page));
+	bool found = (state & BM_VALID) && memcmp(&descriptor->tag, tag, sizeof(BufferTag)) == 0;
 
+	*version = version_of(page, PageGetLSN(page));
 	UnlockBufHdr(descriptor, state);
-	if (found)
+	return found;
+}
+
+/*
+ * The content lock is not needed: a change that is still being made is one that no snapshot sees
+ * yet. Nor is a pin, while the buffer's header is locked.
+ */
+bool
+hs_page_peek_version(BufferTag *tag, Buffer *hint, uint64 *version)
+{
+	if (peek_in_buffer(tag, *(volatile Buffer *) hint, version))
+		return true;
+
+	uint32 hash = BufTableHashCode(tag);
+
+	LWLockAcquire(BufMappingPartitionLock(hash), LW_SHARED);
+
+	Buffer buffer = BufTableLookup(tag, hash) + 1;
+
+	LWLockRelease(BufMappingPartitionLock(hash));
+	return BufferIsValid(buffer) && peek_in_buffer(tag, *hint = buffer, version);
+}
+
+uint64
+hs_page_version(const HsPageReader *reader, BlockNumber block, Buffer *hint)
+{
+	BufferTag tag = hs_buffer_tag(reader->relation, block);
+	uint64 version;
+
+	if (hs_page_peek_version(&tag, hint, &version))
 		return version;
 
-	*hint = buffer =
+	Buffer buffer =
 		ReadBufferExtended(reader->relation, MAIN_FORKNUM, block, RBM_NORMAL, reader->strategy);
+
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	version = version_of(BufferGetPage(buffer), BufferGetLSNAtomic(buffer));
 	UnlockReleaseBuffer(buffer);
+	*hint = buffer;
 	return version;
 }

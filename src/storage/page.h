@@ -4,6 +4,7 @@
 #ifndef HS_STORAGE_PAGE_H
 #define HS_STORAGE_PAGE_H
 
+#include "storage/buf_internals.h"
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
 #include "utils/snapshot.h"
@@ -44,6 +45,9 @@ extern void hs_pages_release(HsPage *pages, int npages, bool unpin);
  * and is kept up to date.
  */
 extern uint64 hs_page_version(const HsPageReader *reader, BlockNumber block, Buffer *hint);
+
+/* The same, or false if the page is not in shared buffers. */
+extern bool hs_page_peek_version(BufferTag *tag, Buffer *hint, uint64 *version);
 extern void hs_page_prefetch_version(Buffer hint);
 
 #endif

@@ -21,9 +21,11 @@
 #include "storage/morsel.h"
 #include "storage/scan.h"
 
-#define MORSEL_PAGES 64               /* with its columns, about the size of a second-level cache */
-#define FILL_MEMORY ((int64) 8 << 20) /* about what one takes while it lasts */
-#define PATIENCE_MS 100               /* for another scan's fill */
+#define MORSEL_PAGES 64 /* with its columns, about the size of a second-level cache */
+#define MORSEL_TOASTED_BYTES ((int64) 4 << 20)
+#define FILL_TOASTED_BYTES ((int64) 64 << 20)
+#define FILL_BYTES_PER_PAGE ((int64) 4 * BLCKSZ) /* about, while it lasts */
+#define PATIENCE_MS 100                          /* for another scan's fill */
 
 typedef struct ScanSource
 {
@@ -33,7 +35,12 @@ typedef struct ScanSource
 	BufferAccessStrategy strategy;
 	HsOpenTable *table; /* NULL before the next one is begun */
 	HsMapCopy *map;
-	HsScanMorsel *follower; /* the stale pages of the segment last claimed */
+
+	/* The segment last taken from the cache, while some of its stale pages are still to be read. */
+	HsScanMorsel *stale;
+	int next_stale_page;
+	int settled_stale_pages;
+
 	TimestampTz waiting_since;
 	bool is_impatient;
 
@@ -61,14 +68,6 @@ hs_scan_choose_formats(HsScan *scan)
 		}
 }
 
-void
-hs_scan_open(HsScan *scan)
-{
-	for (HsScanTable *table = scan->tables; table < scan->tables + scan->ntables; table++)
-		table->is_cacheable = table->nblocks > 0 && hs_cache_key(table->relation, &table->key);
-	hs_scan_choose_formats(scan);
-}
-
 static int64
 count_pages(const HsScan *scan)
 {
@@ -79,8 +78,8 @@ count_pages(const HsScan *scan)
 	return pages;
 }
 
-HsScanBytes
-hs_scan_bytes(const HsScan *scan)
+static HsScanBytes
+estimate_bytes(const HsScan *scan)
 {
 	HsScanBytes bytes = {0};
 	int64 all = count_pages(scan);
@@ -98,6 +97,23 @@ hs_scan_bytes(const HsScan *scan)
 	bytes.heap = (double) pages * BLCKSZ;
 	bytes.heap_share = (double) pages / (double) Max(all, 1);
 	return bytes;
+}
+
+void
+hs_scan_open(HsScan *scan)
+{
+	for (HsScanTable *table = scan->tables; table < scan->tables + scan->ntables; table++)
+		table->is_cacheable = table->nblocks > 0 && hs_cache_key(table->relation, &table->key);
+	hs_scan_choose_formats(scan);
+	scan->bytes = estimate_bytes(scan);
+}
+
+static int64
+estimate_morsels(const HsScan *scan)
+{
+	int64 heap_pages = (int64) (scan->bytes.heap / BLCKSZ);
+
+	return 1 + heap_pages / MORSEL_PAGES + (count_pages(scan) - heap_pages) / HS_SEGMENT_PAGES;
 }
 
 static HsScanMorsel *
@@ -168,11 +184,11 @@ rewind_scan(HsSource *source)
 	self->scan->next = self->scan->start;
 	self->scan->counts = (HsScanCounts){0};
 	self->table = NULL;
-	self->follower = NULL;
+	self->stale = NULL;
 }
 
 static void
-begin_table(ScanSource *self, const HsScanTable *table)
+begin_table(ScanSource *self, HsScanTable *table)
 {
 	const HsScan *scan = self->scan;
 	HsArena *arena = &hs_run_worker(self->run, 0)->results;
@@ -203,55 +219,108 @@ begin_table(ScanSource *self, const HsScanTable *table)
 								.nblocks = table->nblocks,
 								.nwanted = scan->ncolumns,
 								.wanted = wanted,
-								.may_fill = !scan->found_cache_full,
-								.insists = scan->loads};
+								.may_fill = !scan->found_cache_full};
 	open->uses_cache = table->is_cacheable && hs_cache_serves(&open->reader);
-	if (open->uses_cache && !hs_cache_begin(&open->cache, scan->next.block == 0))
+	if (open->uses_cache && !hs_cache_begin(&open->cache, !table->was_counted))
 	{
 		open->uses_cache = false;
 		self->scan->found_cache_full = true;
 	}
+	table->was_counted = true;
 	self->map->first_block = InvalidBlockNumber;
 	self->table = open;
 }
 
-/* Adds a page to the morsel, and returns whether it is settled. */
-static bool
+/* Adds a page to the morsel. Until a toasted value turns up, only a few pages are searched. */
+static const HsPage *
 read_page(ScanSource *self, HsMorsel *morsel, BlockNumber block)
 {
 	HsScanMorsel *state = morsel->state;
+	HsOpenTable *table = self->table;
 	HsPage *page = &state->pages[state->npages];
 
 	CHECK_FOR_INTERRUPTS();
-	hs_page_read(&self->table->reader, block, &morsel->arena, page);
-	state->npages++;
+	hs_page_read(&table->reader, block, &morsel->arena, page);
 	self->scan->counts.heap_pages++;
-	return page->settled;
+	if (state->npages++ % MORSEL_PAGES == 0 || table->has_toast)
+		state->toasted_bytes += hs_toasted_bytes(table->layout, page);
+	table->has_toast |= state->toasted_bytes > 0;
+	return page;
+}
+
+/* Toasted values can make a few pages large. All the morsels under way must fit in memory. */
+static bool
+has_room(const ScanSource *self, const HsScanMorsel *state, int64 most)
+{
+	return state->toasted_bytes == 0 ||
+		   state->toasted_bytes <
+			   Min(most, (int64) hs_memory_limit_kb * 1024 / 16 / hs_run_threads(self->run));
 }
 
 static void
-read_next_pages(ScanSource *self, HsMorsel *morsel, int count, bool wants_settled)
+read_next_pages(ScanSource *self, HsMorsel *morsel, int count, int64 most_toasted)
 {
-	self->table->reader.wants_settled = wants_settled;
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < count && has_room(self, morsel->state, most_toasted); i++)
 		read_page(self, morsel, self->scan->next.block++);
 }
 
-/* The follower holds the segment, and in `valid` the pages that the cache has supplied. */
 static void
 read_stale_pages(ScanSource *self, HsMorsel *morsel)
 {
-	HsScanMorsel *state = morsel->state = self->follower;
-	BlockNumber start = (BlockNumber) hs_segment_start(state->hold.number);
-	int settled = 0;
+	HsScanMorsel *stale = self->stale;
+	HsScanMorsel *state = morsel->state = new_morsel(self);
+	BlockNumber start = (BlockNumber) hs_segment_start(stale->hold.number);
 
-	self->follower = NULL;
 	self->table->reader.wants_settled = true;
-	for (BlockNumber block = start; block < self->scan->next.block; block++)
-		if (!hs_has_page(&state->valid, (int) (block - start)))
-			settled += read_page(self, morsel, block);
-	hs_cache_charge(state->hold.segment, settled,
-					hs_count_pages(&state->valid) < hs_count_pages(&state->hold.validity.live));
+	for (; start + self->next_stale_page < self->scan->next.block; self->next_stale_page++)
+	{
+		if (hs_has_page(&stale->valid, self->next_stale_page))
+			continue;
+		if (state->npages == MORSEL_PAGES || !has_room(self, state, MORSEL_TOASTED_BYTES))
+			return;
+		self->settled_stale_pages +=
+			read_page(self, morsel, start + self->next_stale_page)->settled;
+	}
+	hs_cache_charge(stale->hold.segment, self->settled_stale_pages,
+					hs_count_pages(&stale->valid) < hs_count_pages(&stale->hold.validity.live));
+	self->stale = NULL;
+	drop_morsel(self, stale, true);
+}
+
+static int
+count_own_fills(ScanSource *self)
+{
+	dlist_iter iterator;
+	int count = 0;
+
+	dlist_foreach(iterator, &self->in_use)
+		count += dlist_container(HsScanMorsel, link, iterator.cur)->hold.claim != 0;
+	return count;
+}
+
+/* A fill takes more memory than a plain read, and must not be why a query runs out of it. */
+static bool
+may_fill(ScanSource *self, int npages)
+{
+	return !self->scan->found_cache_full && !self->table->is_too_bulky &&
+		   hs_memory_in_use() + FILL_BYTES_PER_PAGE * npages * (1 + count_own_fills(self)) <
+			   (int64) hs_memory_limit_kb * 1024 / 2;
+}
+
+static void
+take_pages_to_fill(ScanSource *self, HsMorsel *morsel, int npages, int *ncolumns)
+{
+	HsScanMorsel *state = morsel->state;
+
+	self->table->reader.wants_settled = true;
+	read_next_pages(self, morsel, npages, FILL_TOASTED_BYTES);
+	if (state->npages == npages && has_room(self, state, FILL_TOASTED_BYTES))
+		hs_morsel_plan_fill(morsel, self->map->lsn, ncolumns);
+	else
+	{
+		self->table->is_too_bulky = true;
+		hs_cache_let_go(&self->table->cache, &state->hold);
+	}
 }
 
 static void
@@ -268,9 +337,10 @@ take_cached_segment(ScanSource *self, HsScanMorsel *state, int npages)
 	self->scan->next.block += npages;
 	if (valid == npages)
 		return;
-	self->follower = new_morsel(self);
-	self->follower->hold = state->hold;
-	self->follower->valid = state->valid;
+	self->stale = new_morsel(self);
+	self->stale->hold = state->hold;
+	self->stale->valid = state->valid;
+	self->next_stale_page = self->settled_stale_pages = 0;
 	pg_atomic_fetch_add_u32(&state->hold.segment->references, 1);
 }
 
@@ -282,18 +352,13 @@ static bool
 wait_for_fill(ScanSource *self)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	dlist_iter iterator;
 
 	if (self->waiting_since == 0)
 		self->waiting_since = now;
 	self->is_impatient |= TimestampDifferenceExceeds(self->waiting_since, now, PATIENCE_MS);
-	if (self->is_impatient)
-		return false;
-	dlist_foreach(iterator, &self->in_use)
-		if (dlist_container(HsScanMorsel, link, iterator.cur)->hold.claim != 0)
-			return true;
-	pg_usleep(100);
-	return true;
+	if (!self->is_impatient && count_own_fills(self) == 0)
+		pg_usleep(100);
+	return !self->is_impatient;
 }
 
 /* Takes the segment that starts at the next block, or returns false to leave it to the heap. */
@@ -304,10 +369,7 @@ take_segment(ScanSource *self, HsMorsel *morsel, int npages, int *ncolumns)
 	HsOpenTable *table = self->table;
 	HsScanMorsel *state = morsel->state;
 
-	/* A fill takes more memory than a plain read, and must never be why a query runs out of it. */
-	table->cache.may_fill =
-		!scan->found_cache_full &&
-		(scan->loads || hs_memory_in_use() + FILL_MEMORY < (int64) hs_memory_limit_kb * 1024 / 2);
+	table->cache.may_fill = may_fill(self, npages);
 
 	HsCacheAnswer answer =
 		hs_cache_look_up(&table->cache, hs_segment_of(scan->next.block), &state->hold);
@@ -325,10 +387,7 @@ take_segment(ScanSource *self, HsMorsel *morsel, int npages, int *ncolumns)
 	if (answer == HS_CACHE_HIT)
 		take_cached_segment(self, state, npages);
 	else
-	{
-		read_next_pages(self, morsel, npages, true);
-		hs_morsel_plan_fill(morsel, self->map->lsn, ncolumns);
-	}
+		take_pages_to_fill(self, morsel, npages, ncolumns);
 	return true;
 }
 
@@ -356,7 +415,7 @@ claim_morsel(HsSource *source, HsMorsel *morsel)
 	HsScan *scan = self->scan;
 	int ncolumns = source->ncolumns;
 
-	if (self->follower)
+	if (self->stale)
 		read_stale_pages(self, morsel);
 	else
 	{
@@ -375,8 +434,11 @@ claim_morsel(HsSource *source, HsMorsel *morsel)
 			return false;
 		morsel->state = new_morsel(self);
 		if (!is_whole || !self->table->uses_cache || !take_segment(self, morsel, left, &ncolumns))
+		{
+			self->table->reader.wants_settled = false;
 			read_next_pages(self, morsel, (int) Min(Min(MORSEL_PAGES, scan->max_pages), left),
-							false);
+							MORSEL_TOASTED_BYTES);
+		}
 	}
 	morsel->segment.columns = HS_NEW(&morsel->arena, HsColumn, ncolumns);
 	return true;
@@ -421,7 +483,7 @@ hs_scan_source(HsRun *run, HsScan *scan, int ncolumns, const uint8 *kinds)
 
 	self->base = (HsSource){.ncolumns = ncolumns,
 							.kinds = kinds,
-							.morsels = 1 + count_pages(scan) / MORSEL_PAGES,
+							.morsels = estimate_morsels(scan),
 							.transient = true,
 							.rewind = rewind_scan,
 							.claim = claim_morsel,

@@ -19,6 +19,8 @@ typedef struct HsScanTable
 	/* Set by hs_scan_open(). */
 	bool is_cacheable;
 	HsCacheKey key;
+
+	bool was_counted; /* as a use of the cache */
 } HsScanTable;
 
 typedef struct HsScanPosition
@@ -34,6 +36,14 @@ typedef struct HsScanCounts
 	int64 cached_pages;
 } HsScanCounts;
 
+/* What reading all of a scan would have to move, as far as the cache knows. */
+typedef struct HsScanBytes
+{
+	double heap;       /* of pages to decode */
+	double heap_share; /* of all its pages */
+	double off_device; /* of cached columns that the GPU lacks */
+} HsScanBytes;
+
 typedef struct HsScan
 {
 	Snapshot snapshot;
@@ -45,7 +55,7 @@ typedef struct HsScan
 	HsScanPosition start;
 	int64 max_pages; /* it stops after about this many */
 
-	bool loads; /* it fills the cache at once, whatever that evicts */
+	HsScanBytes bytes; /* set by hs_scan_open() */
 
 	/* Set by reading. */
 	bool found_cache_full;
@@ -62,15 +72,5 @@ extern void hs_scan_choose_formats(HsScan *scan);
 
 /* The scan's columns come first in each segment; `kinds` may list more, for others to fill in. */
 extern HsSource *hs_scan_source(HsRun *run, HsScan *scan, int ncolumns, const uint8 *kinds);
-
-/* What reading the whole of it would have to move, as far as the cache knows. */
-typedef struct HsScanBytes
-{
-	double heap;       /* of pages to decode */
-	double heap_share; /* of all its pages */
-	double off_device; /* of cached columns that the GPU lacks */
-} HsScanBytes;
-
-extern HsScanBytes hs_scan_bytes(const HsScan *scan);
 
 #endif
