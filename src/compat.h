@@ -5,6 +5,7 @@
 #define HS_COMPAT_H
 
 #include "optimizer/pathnode.h"
+#include "parser/parse_relation.h"
 #include "pgstat.h"
 #include "storage/buf_internals.h"
 #include "utils/datetime.h"
@@ -68,6 +69,31 @@ hs_group_clauses(PlannerInfo *root)
 		return root->processed_groupClause;
 #endif
 	return root->parse->groupClause;
+}
+
+/* What the query above a window has asked of its functions, in place of its own conditions. */
+static inline List *
+hs_run_conditions(const WindowAggPath *path)
+{
+#if PG_VERSION_NUM >= 170000
+	return path->runCondition;
+#else
+	return path->winclause->runCondition;
+#endif
+}
+
+/* A Var for each column of a range table entry, or a NULL for one that was dropped. */
+static inline List *
+hs_entry_columns(RangeTblEntry *entry)
+{
+	List *columns;
+
+#if PG_VERSION_NUM >= 180000
+	expandRTE(entry, 1, 0, VAR_RETURNING_DEFAULT, -1, true, NULL, &columns);
+#else
+	expandRTE(entry, 1, 0, -1, true, NULL, &columns);
+#endif
+	return columns;
 }
 
 static inline Oid

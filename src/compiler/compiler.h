@@ -69,6 +69,9 @@ extern bool hs_unify(HsCompiler *compiler, HsValue *a, HsValue *b);
 /* Nodes whose words are equal, and ordered, as the values are; the most significant first. */
 extern int hs_key_nodes(HsBuilder *code, HsValue value, HsNode *nodes);
 
+extern HsValue hs_null_value(HsBuilder *code, HsFormat format);
+extern HsNode hs_display_node(HsBuilder *code, HsValue value);
+
 /* The value where the condition is true, and NULL elsewhere. */
 extern HsValue hs_only_where(HsBuilder *code, HsNode condition, HsValue value);
 

@@ -70,12 +70,13 @@ hs_constant_datum(HsCompiler *compiler, Expr *expr, Datum *datum, bool *is_null)
 	return true;
 }
 
-static HsValue
-null_value(HsBuilder *code, HsFormat format)
+HsValue
+hs_null_value(HsBuilder *code, HsFormat format)
 {
 	HsNode null = hs_emit_null(code, HS_WORD);
 
-	format.display = (int16) Max(format.display, 0);
+	if (format.display == HS_DISPLAY_UNKNOWN)
+		format.display = 0;
 	return (HsValue){format, {hs_emit_null(code, hs_format_kind(format)), null, null}};
 }
 
@@ -88,7 +89,7 @@ hs_constant(HsCompiler *compiler, Oid type, Datum datum, bool is_null)
 	HsEncoder encoder;
 
 	if (is_null)
-		return null_value(code, value.format);
+		return hs_null_value(code, value.format);
 
 	const char *stored = hs_store_datum(arena, value.format, datum);
 
@@ -317,8 +318,8 @@ hs_compile_part(HsCompiler *compiler, Expr *expr, HsValue *result)
 	compiler->wanted = list_append_unique(compiler->wanted, expr);
 
 	/* A stand-in that no constant folding sees through. */
-	*result = null_value(&compiler->code,
-						 hs_format_guess(exprType((Node *) expr), exprTypmod((Node *) expr)));
+	*result = hs_null_value(&compiler->code,
+							hs_format_guess(exprType((Node *) expr), exprTypmod((Node *) expr)));
 	result->parts[HS_PART_WORD] = hs_emit_load(&compiler->code, 0, PG_INT16_MAX + nwanted,
 											   hs_format_kind(result->format), HS_ROW_NODE);
 	return true;

@@ -61,7 +61,7 @@ extern bool hs_decimal_arithmetic(HsCompiler *compiler, char operator, HsValue l
 								  HsValue *result);
 extern bool hs_decimal_round(HsCompiler *compiler, HsValue value, int digits, HsValue *result);
 extern bool hs_decimal_to_float(HsCompiler *compiler, HsValue value, HsNode *result);
-extern HsNode hs_display_node(HsBuilder *code, HsValue value);
+
 extern HsValue hs_decimal_from_integer(HsNode node);
 
 #endif

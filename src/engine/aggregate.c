@@ -2,16 +2,15 @@
  * The aggregate sink: each thread folds batches into its own groups, and partitions of them are
  * then merged in parallel.
  *
- * A sum's state is two words of a 128-bit integer. That of the least or greatest text is the
+ * The state of the least or greatest text is the
  * string, or 0, and the size of the buffer that holds it.
  */
+#include "engine/fold.h"
 #include "engine/groups.h"
 #include "engine/sink.h"
 
 #define SERIAL_MERGE_GROUPS 8192
 #define FUSED_SUMS 4
-
-typedef HsWide Sum __attribute__((aligned(8), may_alias));
 
 typedef struct Aggregator
 {
@@ -20,12 +19,6 @@ typedef struct Aggregator
 	int state_at[HS_MAX_AGGREGATES];
 	HsWord initial_states[2 * HS_MAX_AGGREGATES];
 } Aggregator;
-
-static bool
-is_text_extreme(const HsAggregate *aggregate)
-{
-	return aggregate->op >= HS_AGG_MIN && aggregate->kind != HS_WORD;
-}
 
 static void *
 create_aggregator(HsWorker *worker, const HsRequest *request)
@@ -39,11 +32,8 @@ create_aggregator(HsWorker *worker, const HsRequest *request)
 		const HsAggregate *aggregate = &stage->aggregates[a];
 
 		self->state_at[a] = nstates;
-		if (aggregate->op == HS_AGG_FLOAT_SUM)
-			self->initial_states[nstates] = hs_float_word(-0.0);
-		else if (aggregate->op >= HS_AGG_MIN && aggregate->kind == HS_WORD)
-			self->initial_states[nstates] = aggregate->op == HS_AGG_MIN ? INT64_MAX : INT64_MIN;
-		nstates += is_text_extreme(aggregate) ? 2 : hs_aggregate_width(aggregate);
+		self->initial_states[nstates] = hs_initial_state(aggregate);
+		nstates += hs_is_text_extreme(aggregate) ? 2 : hs_aggregate_width(aggregate);
 	}
 	hs_groups_init(&self->groups, worker, request, self->initial_states, nstates);
 	for (int a = 0; a < stage->naggregates; a++)
@@ -51,13 +41,6 @@ create_aggregator(HsWorker *worker, const HsRequest *request)
 	if (stage->nkeys == 0)
 		hs_groups_find(&self->groups, NULL, 1, 0, &self->only);
 	return self;
-}
-
-HS_INLINE bool
-text_is_better(const HsAggregate *aggregate, HsWord text, HsWord best)
-{
-	return best == 0 ||
-		   hs_key_compare(text, best, aggregate->kind) == (aggregate->op == HS_AGG_MIN ? -1 : 1);
 }
 
 static void
@@ -73,31 +56,6 @@ keep_text(HsArena *arena, HsWord *state, HsWord text)
 	memcpy((void *) hs_address(state[0]), hs_address(text), size);
 }
 
-/* Folds in a value, or another state's: `low` and, for a sum, `high` of a wide integer. */
-HS_INLINE void
-fold(int op, HsWord *state, HsWord low, HsWord high, HsFault *fault)
-{
-	switch (op)
-	{
-		case HS_AGG_SUM:
-			*(Sum *) state = hs_wide_checked(
-				(HsWide) ((HsUnsignedWide) * (Sum *) state + hs_wide(low, high)), fault);
-			break;
-		case HS_AGG_FLOAT_SUM:
-			*state = hs_float_add(*state, low, fault);
-			break;
-		case HS_AGG_MIN:
-			*state = HS_MIN(*state, low);
-			break;
-		case HS_AGG_MAX:
-			*state = HS_MAX(*state, low);
-			break;
-		default:
-			*state += low;
-			break;
-	}
-}
-
 HS_INLINE HsFault
 fold_lanes(int op, HsGroup *const *groups, int at, const HsVector *values, const HsWord *highs,
 		   int count)
@@ -108,7 +66,7 @@ fold_lanes(int op, HsGroup *const *groups, int at, const HsVector *values, const
 
 	for (int i = 0; i < count; i++)
 		if (nulls == NULL || !nulls[i])
-			fold(op, &groups[i]->words[at], words[i], highs ? highs[i] : 0, &fault);
+			hs_fold(op, &groups[i]->words[at], words[i], highs ? highs[i] : 0, &fault);
 	return fault;
 }
 
@@ -136,11 +94,11 @@ update_groups(Aggregator *self, int a, HsGroup *const *groups, HsVector *registe
 
 	const HsWord *words = hs_vector_words(values, count);
 
-	if (is_text_extreme(aggregate))
+	if (hs_is_text_extreme(aggregate))
 	{
 		for (int i = 0; i < count; i++)
 			if (!hs_lane_is_null(values, i) &&
-				text_is_better(aggregate, words[i], groups[i]->words[at]))
+				hs_text_is_better(aggregate, words[i], groups[i]->words[at]))
 				keep_text(&self->groups.worker->results, &groups[i]->words[at], words[i]);
 		return HS_FAULT_NONE;
 	}
@@ -178,7 +136,7 @@ add_together(const NarrowSums *pending, int nsums, HsGroup *const *groups, int c
 		HsWord *states = groups[i]->words;
 
 		for (int s = 0; s < nsums; s++)
-			*(Sum *) &states[sums.at[s]] += sums.words[s][i];
+			*(HsSum *) &states[sums.at[s]] += sums.words[s][i];
 	}
 }
 
@@ -226,7 +184,7 @@ reduce(const HsAggregate *aggregate, HsWord *state, HsVector *registers, int cou
 		*state += total;
 		return true;
 	}
-	if (is_text_extreme(aggregate) || aggregate->high != HS_NO_REG)
+	if (hs_is_text_extreme(aggregate) || aggregate->high != HS_NO_REG)
 		return false;
 
 	const HsWord *words = hs_vector_words(values, count);
@@ -241,7 +199,7 @@ reduce(const HsAggregate *aggregate, HsWord *state, HsVector *registers, int cou
 			highs += word_or(words, nulls, i, 0) >> 32;
 			lows += (uint32_t) word_or(words, nulls, i, 0);
 		}
-		*(Sum *) state += highs * ((HsWide) 1 << 32) + lows;
+		*(HsSum *) state += highs * ((HsWide) 1 << 32) + lows;
 	}
 	else if (aggregate->op == HS_AGG_FLOAT_SUM)
 	{
@@ -257,13 +215,14 @@ reduce(const HsAggregate *aggregate, HsWord *state, HsVector *registers, int cou
 			sums[0] += sums[j];
 		if (!__builtin_isfinite(sums[0]))
 			return false;
-		fold(HS_AGG_FLOAT_SUM, state, hs_float_word(sums[0]), 0, fault);
+		hs_fold(HS_AGG_FLOAT_SUM, state, hs_float_word(sums[0]), 0, fault);
 	}
 	else
 	{
 		HsColumn bounds = hs_plain_column(words, nulls, count);
 
-		fold(aggregate->op, state, aggregate->op == HS_AGG_MIN ? bounds.min : bounds.max, 0, fault);
+		hs_fold(aggregate->op, state, aggregate->op == HS_AGG_MIN ? bounds.min : bounds.max, 0,
+				fault);
 	}
 	return true;
 }
@@ -313,27 +272,14 @@ typedef struct Merge
 	HsTable *result;
 } Merge;
 
-/* A result column's word: for a sum, `second` asks for the high one. */
-HS_INLINE HsWord
-state_word(const HsAggregate *aggregate, const HsWord *state, bool second)
-{
-	return aggregate->op == HS_AGG_SUM && second ? hs_wide_high(*(const Sum *) state) : *state;
-}
-
 static void
 merge_states(const Merge *merge, HsGroup *into, const HsGroup *from, HsFault *fault)
 {
-	for (int a = 0; a < merge->stage->naggregates; a++)
-	{
-		const HsAggregate *aggregate = &merge->stage->aggregates[a];
-		HsWord *state = &into->words[merge->threads[0]->state_at[a]];
-		const HsWord *other = &from->words[merge->threads[0]->state_at[a]];
+	const int *at = merge->threads[0]->state_at;
 
-		if (!is_text_extreme(aggregate))
-			fold(aggregate->op, state, *other, state_word(aggregate, other, true), fault);
-		else if (*other != 0 && text_is_better(aggregate, *other, *state))
-			*state = *other;
-	}
+	for (int a = 0; a < merge->stage->naggregates; a++)
+		hs_fold_state(&merge->stage->aggregates[a], &into->words[at[a]], &from->words[at[a]],
+					  fault);
 }
 
 static void
@@ -361,10 +307,10 @@ write_columns(const Merge *merge, HsArena *arena, HsGroup **groups, HsSegment *s
 			HsAggregate aggregate = stage->aggregates[a];
 			int at = merge->threads[0]->state_at[a];
 			HsWord *words = HS_NEW(arena, HsWord, rows);
-			uint8_t *nulls = is_text_extreme(&aggregate) ? HS_NEW(arena, uint8_t, rows) : NULL;
+			uint8_t *nulls = hs_is_text_extreme(&aggregate) ? HS_NEW(arena, uint8_t, rows) : NULL;
 
 			for (int64_t i = 0; i < rows; i++)
-				words[i] = state_word(&aggregate, &groups[i]->words[at], part);
+				words[i] = hs_state_word(&aggregate, &groups[i]->words[at], part);
 			for (int64_t i = 0; nulls && i < rows; i++)
 				nulls[i] = words[i] == 0;
 			*column = hs_plain_column(words, nulls, rows);

@@ -345,7 +345,7 @@ walk_chains(HsJoinCursor *cursor, int nkeys, bool words, HsLane *restrict lanes,
 		HsLane lane = cursor->lanes[candidate];
 		uint32_t link = skip_matched && cursor->matched[lane] ? 0 : cursor->links[candidate];
 
-		while (link != 0 && n < HS_BATCH)
+		while (link != 0)
 		{
 			size_t row = link - 1;
 			bool equal = true;
@@ -353,9 +353,13 @@ walk_chains(HsJoinCursor *cursor, int nkeys, bool words, HsLane *restrict lanes,
 			for (int k = 0; k < nkeys; k++)
 				equal &= hs_key_equal(table->keys[row * nkeys + k], cursor->keys[k][lane],
 									  words ? HS_WORD : table->join->keys[k].kind);
-			lanes[n] = lane;
-			rows[n] = (HsWord) row;
-			n += equal;
+			if (equal && n == HS_BATCH)
+				break;
+			if (equal)
+			{
+				lanes[n] = lane;
+				rows[n++] = (HsWord) row;
+			}
 			link = once && equal ? 0 : next[row];
 		}
 		if (link != 0)

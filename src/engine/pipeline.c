@@ -294,13 +294,30 @@ apply_match(Pipeline *self, int pc, const HsJoin *join, int count)
 }
 
 static bool
-is_identity(const HsLane *lanes, int count)
+has_no_repeats(const HsLane *lanes, int count)
 {
-	int differences = 0;
+	int repeats = 0;
 
-	for (int i = 0; i < count; i++)
-		differences |= lanes[i] ^ i;
-	return differences == 0;
+	for (int i = 1; i < count; i++)
+		repeats |= lanes[i] == lanes[i - 1];
+	return !repeats;
+}
+
+/* Moves each row number to its own lane, and leaves NULLs between. */
+static void
+spread_row_numbers(HsVector *rows, const HsLane *lanes, int found, int count)
+{
+	HsWord *words = rows->buffer->words;
+	HsWord packed[HS_BATCH];
+
+	memcpy(packed, words, found * sizeof(HsWord));
+	memset(words, 0, count * sizeof(HsWord));
+	rows->nulls = memset(rows->buffer->nulls, 1, count);
+	for (int i = 0; i < found; i++)
+	{
+		words[lanes[i]] = packed[i];
+		rows->buffer->nulls[lanes[i]] = 0;
+	}
 }
 
 /* Runs the probe and everything after it. */
@@ -331,10 +348,12 @@ run_probe(Pipeline *self, int pc, int count)
 		if (join->match == HS_NO_REG && join->type >= HS_JOIN_SEMI)
 			continue;
 
-		/* Following a foreign key, each row has one match, and nothing need be copied. */
-		if (join->match == HS_NO_REG && first && found == count && hs_join_is_done(cursor) &&
-			is_identity(probe->lanes, count))
+		/* With at most one match for each row, often nothing need be copied. */
+		if (join->match == HS_NO_REG && first && hs_join_is_done(cursor) &&
+			(found == count || join->type == HS_JOIN_LEFT) && has_no_repeats(probe->lanes, found))
 		{
+			if (found < count)
+				spread_row_numbers(&self->registers[pc], probe->lanes, found, count);
 			run_from(self, rest, count);
 			return;
 		}

@@ -143,7 +143,8 @@ typedef struct HsJoin
 
 typedef enum HsSink
 {
-	HS_SINK_COLLECT,  /* the outputs, in the order of the source's rows */
+	HS_SINK_COLLECT,  /* the outputs, in the source's order unless a left join has a MATCH or fans
+						 out */
 	HS_SINK_SORT,     /* the outputs, ordered by the keys, from `offset` and at most `limit` */
 	HS_SINK_AGGREGATE /* per group of keys, the outputs of any one row and then the aggregates */
 } HsSink;

@@ -53,7 +53,8 @@ typedef struct HsAttempt
 	HsRun *run;
 	int threads;
 	instr_time started;
-	double charged_ms; /* of the time since then, to some stage */
+	double charged_ms;          /* of the time since then, to some stage */
+	struct HsPipeline **shared; /* the plan's shared results, once computed */
 	int ntemporaries;
 	bool dared;
 } HsAttempt;

@@ -21,17 +21,20 @@ typedef struct Explainer
 } Explainer;
 
 static const char *
-aggregate_name(const HsTerm *term)
+function_name(const HsTerm *term)
 {
-	if (term->function == HS_FUNCTION_FIRST)
-		return hs_classify_operator(term->order, term->collation).relation == HS_LESS ? "min"
-																					  : "max";
-	return term->function == HS_FUNCTION_SUM     ? "sum"
-		   : term->function == HS_FUNCTION_VALUE ? "value"
-												 : "count";
+	static const char *const names[] = {
+		"value", "value",      "count",   "count",       "sum",        "max",      "row_number",
+		"rank",  "dense_rank", "shifted", "first_value", "last_value", "aggregate"};
+
+	if (term->function == HS_FUNCTION_LEAST &&
+		hs_classify_operator(term->order, term->collation).relation == HS_LESS)
+		return "min";
+	return names[term->function];
 }
 
-/* Gives an aggregate's columns names: a key's own, if it has one, or else the function's. */
+/* Names the columns that have none: after the column that one repeats, or else after its function.
+ */
 static void
 name_columns(List *entries, const HsOperation *operation)
 {
@@ -41,12 +44,16 @@ name_columns(List *entries, const HsOperation *operation)
 		return;
 	name_columns(entries, operation->input);
 	name_columns(entries, operation->inner);
-	if (operation->kind != HS_OPERATION_AGGREGATE)
+	if (operation->table == 0)
 		return;
 
 	Alias *names = list_nth_node(RangeTblEntry, entries, operation->table - 1)->eref;
 
-	foreach(cell, list_concat_copy(operation->keys, operation->terms))
+	for_each_from(
+		cell,
+		list_concat_copy(operation->kind == HS_OPERATION_AGGREGATE ? operation->keys : NIL,
+						 operation->terms),
+		list_length(names->colnames))
 	{
 		const HsTerm *term = lfirst(cell);
 		const Var *var = (Var *) strip_implicit_coercions((Node *) term->expr);
@@ -57,7 +64,7 @@ name_columns(List *entries, const HsOperation *operation)
 				list_nth(list_nth_node(RangeTblEntry, entries, var->varno - 1)->eref->colnames,
 						 var->varattno - 1));
 		else
-			names->colnames = lappend(names->colnames, makeString(pstrdup(aggregate_name(term))));
+			names->colnames = lappend(names->colnames, makeString(pstrdup(function_name(term))));
 	}
 }
 
@@ -79,7 +86,8 @@ deparse_context(const HsPlan *plan, Plan *node)
 		statement->rtable = lappend(statement->rtable, entry);
 		names = lappend(names, entry->eref->aliasname);
 	}
-	name_columns(statement->rtable, plan->root);
+	foreach(cell, lappend(list_copy(plan->shared), plan->root))
+		name_columns(statement->rtable, lfirst(cell));
 	return set_deparse_context_plan(deparse_context_for_plan_tree(statement, names), node, NIL);
 }
 
@@ -103,7 +111,7 @@ describe_keys(const Explainer *explainer, const HsOperation *operation)
 		bool descending = hs_classify_operator(key->order, key->collation).relation == HS_GREATER;
 
 		appendStringInfo(&text, "%s%s", text.len ? ", " : " by ", deparse(explainer, key->expr));
-		if (operation->kind == HS_OPERATION_SORT)
+		if (operation->kind != HS_OPERATION_AGGREGATE)
 			appendStringInfo(&text, "%s%s", descending ? " DESC" : "",
 							 key->nulls_first == descending ? ""
 							 : descending                   ? " NULLS LAST"
@@ -121,6 +129,7 @@ describe_step(const Explainer *explainer, const HsOperation *operation)
 {
 	static const char *const joins[] = {[JOIN_INNER] = "join",
 										[JOIN_LEFT] = "left join",
+										[JOIN_FULL] = "full join",
 										[JOIN_SEMI] = "semi join",
 										[JOIN_ANTI] = "anti join"};
 	List *match = list_concat_copy(operation->equalities, operation->join_conditions);
@@ -136,9 +145,13 @@ describe_step(const Explainer *explainer, const HsOperation *operation)
 							describe_keys(explainer, operation));
 		case HS_OPERATION_SORT:
 			return psprintf("sort%s", describe_keys(explainer, operation));
+		case HS_OPERATION_WINDOW:
+			return psprintf("window%s", describe_keys(explainer, operation));
+		case HS_OPERATION_APPEND:
+			return psprintf("append stage %d", operation->inner->stage + 1);
 		default:
 			return psprintf(
-				"%s %s", operation->kind == HS_OPERATION_SCAN ? "scan" : "as",
+				"%s %s", operation->input == NULL ? "scan" : "as",
 				list_nth_node(Alias, explainer->plan->names, operation->table - 1)->aliasname);
 	}
 }

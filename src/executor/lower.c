@@ -1,15 +1,15 @@
 /*
- * Lowers a tree of operations, and the simple ones among them: conditions, projections and sorts.
+ * Lowers a tree of operations, and the simple ones among them: conditions, projections and sharing.
  */
 #include "postgres.h"
 
-#include "catalog/pg_type_d.h"
 #include "miscadmin.h"
 
 #include "executor/lower.h"
+#include "executor/rows.h"
 
-static void
-apply_conditions(HsPipeline *pipeline, List *conditions, List *needed)
+void
+hs_apply_conditions(HsPipeline *pipeline, List *conditions, List *needed)
 {
 	ListCell *cell;
 
@@ -48,100 +48,22 @@ lower_projection(HsPipeline *pipeline, HsOperation *projection, List *needed)
 		hs_bind(&pipeline->compiler, lfirst(cell), values[foreach_current_index(cell)]);
 }
 
-HsComparison
-hs_term_comparison(const HsTerm *term, HsValue value)
-{
-	HsComparison comparison = hs_classify_operator(term->order, term->collation);
-
-	if (comparison.left == NUMERICOID && value.format.class != HS_CLASS_DECIMAL)
-		comparison.native_equality = comparison.native_order = false;
-	if (comparison.left == INTERVALOID && value.format.class == HS_CLASS_DURATION)
-		comparison.native_equality = comparison.native_order = true;
-	return comparison;
-}
-
-/* An unusual count is left to the twin, which knows what to say of it. */
-static int64
-evaluate_count(HsAttempt *attempt, Expr *expr, int64 least, int64 absent)
-{
-	bool is_null = true;
-	int64 count = expr ? DatumGetInt64(hs_evaluate(attempt->context, expr, &is_null)) : 0;
-
-	if (!is_null && count < least)
-		hs_raise(attempt->run, HS_FAULT_UNSUPPORTED);
-	return is_null ? absent : Min(count, PG_INT64_MAX / 4);
-}
-
-static void
-add_sort_key(HsBuilder *code, HsNode node, HsKind kind, bool descending, bool nulls_first)
-{
-	if (code->stage->nkeys == HS_MAX_KEYS)
-		hs_raise(code->run, HS_FAULT_LIMIT);
-	code->stage->keys[code->stage->nkeys++] =
-		(HsKey){(int16) hs_add_output(code, node), kind, descending, nulls_first};
-}
-
-void
-hs_lower_sort(HsPipeline *pipeline, HsOperation *sort, List *needed)
-{
-	int64 offset = evaluate_count(pipeline->attempt, sort->offset, 0, 0);
-	int64 limit = evaluate_count(pipeline->attempt, sort->limit, 1, -1);
-	List *keys = hs_pipeline_define(pipeline, hs_term_expressions(sort->keys));
-	HsComparison *comparisons = palloc(list_length(keys) * sizeof(HsComparison));
-	HsBuilder *code = hs_code(pipeline);
-	ListCell *cell;
-
-	foreach(cell, keys)
-	{
-		int k = foreach_current_index(cell);
-		HsRanking ranking = {.bound = k == 0 && limit > 0 ? offset + limit : 0};
-
-		hs_pipeline_retain(pipeline, hs_add_vars(needed, keys));
-		comparisons[k] =
-			hs_term_comparison(list_nth(sort->keys, k), hs_pipeline_value(pipeline, lfirst(cell)));
-		if (comparisons[k].native_order)
-			continue;
-		lfirst(cell) = hs_rank(pipeline, lfirst(cell), list_nth(sort->keys, k), &ranking);
-		comparisons[k] = (HsComparison){.relation = HS_LESS, .kind = HS_WORD};
-	}
-
-	foreach(cell, keys)
-	{
-		int k = foreach_current_index(cell);
-		HsNode nodes[2];
-		int count = hs_key_nodes(code, hs_pipeline_value(pipeline, lfirst(cell)), nodes);
-
-		for (int i = 0; i < count; i++)
-			add_sort_key(code, nodes[i], comparisons[k].kind, comparisons[k].relation == HS_GREATER,
-						 ((HsTerm *) list_nth(sort->keys, k))->nulls_first);
-	}
-	if (keys == NIL)
-		add_sort_key(code, hs_emit_word(code, 0), HS_WORD, false, false);
-	else if (limit > 0)
-		hs_add_step(code,
-					(HsInstruction){.op = HS_OP_KEEP_TOP,
-									HS_ARGS(code->stage->outputs[code->stage->keys[0].output])});
-	code->stage->sink = HS_SINK_SORT;
-	code->stage->offset = offset;
-	code->stage->limit = limit;
-	hs_pipeline_retain(pipeline, needed);
-	hs_pipeline_materialise(pipeline);
-}
-
-/* The filters that hold for the input of an aggregate, sort or projection. */
+/* The filters that hold for an input, given the terms by which it defines the operation's columns.
+ */
 static List *
-filters_for_input(const HsOperation *operation, List *filters)
+filters_for_input(const HsOperation *operation, List *defined, List *filters)
 {
-	List *defined = operation->kind == HS_OPERATION_PROJECT ? operation->terms : operation->keys;
 	List *moved = NIL;
 	ListCell *cell;
 
-	if (operation->kind == HS_OPERATION_SORT)
-		return operation->limit || operation->offset ? NIL : filters;
+	if (operation->kind == HS_OPERATION_WINDOW || operation->limit || operation->offset)
+		return NIL;
 	foreach(cell, filters)
 	{
 		HsKeyFilter *filter = lfirst(cell);
 
+		if (filter->var->varno != operation->table && operation->kind != HS_OPERATION_AGGREGATE)
+			moved = lappend(moved, filter);
 		if (filter->var->varno != operation->table || filter->var->varattno > list_length(defined))
 			continue;
 
@@ -149,9 +71,81 @@ filters_for_input(const HsOperation *operation, List *filters)
 
 		if (IsA(expr, Var))
 			moved = lappend(moved, hs_move_filter(filter, (Var *) expr,
-												  operation->kind == HS_OPERATION_AGGREGATE));
+												  operation->kind != HS_OPERATION_PROJECT));
 	}
 	return moved;
+}
+
+static HsPipeline *
+lower_scan(HsAttempt *attempt, HsOperation *scan, List *needed, List *filters)
+{
+	HsPipeline *pipeline =
+		hs_pipeline_from_scan(attempt, attempt->outline->scans[scan->table], scan->stage);
+	ListCell *cell;
+
+	hs_apply_conditions(pipeline, scan->conditions, needed);
+	foreach(cell, filters)
+	{
+		HsKeyFilter *filter = lfirst(cell);
+
+		if (filter->var->varno == scan->table && filter->is_worthwhile &&
+			hs_find_binding(&pipeline->compiler, (Expr *) filter->var))
+			hs_apply_key_filter(pipeline, filter);
+	}
+	return pipeline;
+}
+
+static HsPipeline *
+lower_shared(HsAttempt *attempt, const HsOperation *reference)
+{
+	HsPipeline **result = &attempt->shared[reference->shared];
+
+	if (*result == NULL)
+	{
+		*result = hs_lower(attempt, list_nth(attempt->outline->plan->shared, reference->shared),
+						   attempt->outline->shared_vars[reference->shared], NIL);
+		hs_pipeline_materialise(*result);
+	}
+	return hs_pipeline_branch(*result, hs_pipeline_vars(*result));
+}
+
+static HsPipeline *
+lower_append(HsAttempt *attempt, HsOperation *append, List *filters)
+{
+	HsPipeline *sides[2];
+	List *vars[2];
+
+	for (int side = 0; side < 2; side++)
+	{
+		List *terms = side ? append->inner_terms : append->terms;
+		List *exprs = hs_term_expressions(terms);
+
+		sides[side] = hs_lower(attempt, side ? append->inner : append->input,
+							   hs_add_vars(NIL, exprs), filters_for_input(append, terms, filters));
+		vars[side] = hs_pipeline_define(sides[side], exprs);
+	}
+	return hs_append_pipelines(sides[0], vars[0], sides[1], vars[1], hs_operation_columns(append));
+}
+
+static HsPipeline *
+lower_unary(HsAttempt *attempt, HsOperation *operation, List *needed, List *filters)
+{
+	bool is_aggregate = operation->kind == HS_OPERATION_AGGREGATE;
+	HsPipeline *pipeline = hs_lower(
+		attempt, operation->input,
+		hs_add_vars(is_aggregate ? NIL : needed, hs_operation_expressions(operation)),
+		filters_for_input(operation, is_aggregate ? operation->keys : operation->terms, filters));
+
+	pipeline->stage = operation->stage;
+	if (is_aggregate)
+		hs_lower_aggregate(pipeline, operation, needed);
+	else if (operation->kind == HS_OPERATION_SORT)
+		hs_lower_sort(pipeline, operation, needed);
+	else if (operation->kind == HS_OPERATION_WINDOW)
+		hs_lower_window(pipeline, operation, needed);
+	else
+		lower_projection(pipeline, operation, needed);
+	return pipeline;
 }
 
 HsPipeline *
@@ -159,41 +153,31 @@ hs_lower(HsAttempt *attempt, HsOperation *operation, List *needed, List *filters
 {
 	List *produced = hs_add_vars(needed, operation->conditions);
 	HsPipeline *pipeline;
-	ListCell *cell;
 
 	check_stack_depth();
-	if (operation->kind == HS_OPERATION_SCAN)
+	switch (operation->kind)
 	{
-		pipeline = hs_pipeline_from_scan(attempt, attempt->outline->scans[operation->table],
-										 operation->stage);
-		apply_conditions(pipeline, operation->conditions, needed);
-		foreach(cell, filters)
-		{
-			HsKeyFilter *filter = lfirst(cell);
-
-			if (filter->var->varno == operation->table && filter->is_worthwhile)
-				hs_apply_key_filter(pipeline, filter);
-		}
-		hs_pipeline_retain(pipeline, needed);
-		return pipeline;
+		case HS_OPERATION_SCAN:
+			pipeline = lower_scan(attempt, operation, needed, filters);
+			break;
+		case HS_OPERATION_ROWS:
+			pipeline = hs_lower_rows(attempt, operation);
+			break;
+		case HS_OPERATION_SHARED:
+			pipeline = lower_shared(attempt, operation);
+			break;
+		case HS_OPERATION_JOIN:
+			pipeline = hs_lower_join(attempt, operation, produced, filters);
+			break;
+		case HS_OPERATION_APPEND:
+			pipeline = lower_append(attempt, operation, filters);
+			break;
+		default:
+			pipeline = lower_unary(attempt, operation, produced, filters);
+			break;
 	}
-
-	if (operation->kind == HS_OPERATION_JOIN)
-		pipeline = hs_lower_join(attempt, operation, produced, filters);
-	else
-	{
-		pipeline = hs_lower(attempt, operation->input,
-							hs_add_vars(produced, hs_operation_expressions(operation)),
-							filters_for_input(operation, filters));
-		pipeline->stage = operation->stage;
-		if (operation->kind == HS_OPERATION_AGGREGATE)
-			hs_lower_aggregate(pipeline, operation, produced);
-		else if (operation->kind == HS_OPERATION_SORT)
-			hs_lower_sort(pipeline, operation, produced);
-		else
-			lower_projection(pipeline, operation, produced);
-	}
-	apply_conditions(pipeline, operation->conditions, needed);
+	if (operation->kind != HS_OPERATION_SCAN)
+		hs_apply_conditions(pipeline, operation->conditions, needed);
 	hs_pipeline_retain(pipeline, needed);
 	return pipeline;
 }
@@ -202,6 +186,9 @@ void
 hs_lower_plan(HsAttempt *attempt)
 {
 	const HsPlan *plan = attempt->outline->plan;
+
+	attempt->shared = palloc0(list_length(plan->shared) * sizeof(HsPipeline *));
+
 	HsPipeline *pipeline = hs_lower(attempt, plan->root, hs_add_vars(NIL, plan->outputs), NIL);
 	List *outputs = hs_pipeline_define(pipeline, plan->outputs);
 	ListCell *cell;

@@ -113,7 +113,7 @@ prepare(HsPipeline *pipeline, Accumulation *each)
 {
 	HsValue value = hs_pipeline_value(pipeline, each->argument);
 
-	if (each->term->function != HS_FUNCTION_FIRST)
+	if (each->term->function != HS_FUNCTION_LEAST)
 		return;
 	each->comparison = hs_term_comparison(each->term, value);
 	if (each->comparison.native_order &&
@@ -139,7 +139,7 @@ accumulate(HsPipeline *pipeline, Accumulation *each)
 	each->nulls =
 		add_aggregate(code, HS_AGG_COUNT_NULLS, hs_node(code, counted)->kind, counted, HS_NO_NODE);
 
-	if (each->term->function == HS_FUNCTION_FIRST)
+	if (each->term->function == HS_FUNCTION_LEAST)
 		each->value =
 			add_aggregate(code, each->comparison.relation == HS_LESS ? HS_AGG_MIN : HS_AGG_MAX,
 						  each->comparison.kind, ordered_word(pipeline, value), HS_NO_NODE);
@@ -197,7 +197,7 @@ finish(HsPipeline *pipeline, const Accumulation *each, int first)
 	hs_table_bounds(pipeline->table, first + each->nulls, &unused, &most_nulls);
 	if (most_nulls > 0)
 		count = HS_EMIT(code, LOW_SUB, count, load_word(pipeline, first + each->nulls));
-	if (each->term->function != HS_FUNCTION_SUM && each->term->function != HS_FUNCTION_FIRST)
+	if (each->term->function != HS_FUNCTION_SUM && each->term->function != HS_FUNCTION_LEAST)
 		return hs_word_value(count);
 
 	HsValue value =
@@ -216,8 +216,129 @@ unrank(HsPipeline *pipeline, const Accumulation *each)
 {
 	HsKeyPair pair = {each->least, each->argument, HS_WORD};
 
+	List *others = list_delete_ptr(hs_pipeline_vars(pipeline), each->ranked);
+
+	hs_pipeline_retain(pipeline, list_delete_ptr(others, each->argument));
 	hs_probe(pipeline, each->ranking.values, HS_JOIN_LEFT, list_make1(&pair));
 	hs_bind(&pipeline->compiler, (Expr *) each->column, hs_pipeline_value(pipeline, each->ranked));
+}
+
+static void
+accumulate_all(HsPipeline *pipeline, List *accumulations)
+{
+	ListCell *cell;
+
+	if (accumulations)
+		add_aggregate(hs_code(pipeline), HS_AGG_COUNT_ROWS, HS_WORD, HS_NO_NODE, HS_NO_NODE);
+	foreach(cell, accumulations)
+		accumulate(pipeline, lfirst(cell));
+}
+
+static void
+finish_all(HsPipeline *pipeline, List *accumulations, int first)
+{
+	ListCell *cell;
+
+	foreach(cell, accumulations)
+	{
+		Accumulation *each = lfirst(cell);
+		HsValue value = finish(pipeline, each, first);
+
+		if (each->ranked)
+			each->least = hs_pipeline_bind(pipeline, value, NULL);
+		else
+			hs_bind(&pipeline->compiler, (Expr *) each->column, value);
+	}
+	foreach(cell, accumulations)
+		if (((Accumulation *) lfirst(cell))->ranked)
+			unrank(pipeline, lfirst(cell));
+}
+
+/* The stage's aggregates are taken from it, and computed over the frames instead of by its sink. */
+static int
+aggregate_frames(HsPipeline *pipeline, Var *start, Var *end)
+{
+	HsStage *stage = hs_code(pipeline)->stage;
+	int count = stage->naggregates;
+	List *vars = list_make2(start, end);
+	HsPlace *places = palloc((2 + 2 * count) * sizeof(HsPlace));
+
+	for (int i = 0; i < count; i++)
+	{
+		const HsAggregate *aggregate = &stage->aggregates[i];
+
+		vars = lappend(vars, aggregate->arg == HS_NO_NODE
+								 ? start
+								 : hs_pipeline_bind_node(pipeline, aggregate->arg));
+		vars = lappend(vars, aggregate->high == HS_NO_NODE
+								 ? start
+								 : hs_pipeline_bind_node(pipeline, aggregate->high));
+	}
+	stage->naggregates = 0;
+	hs_pipeline_materialise(pipeline);
+
+	HsSegment rows = hs_flatten(pipeline, vars, places);
+	int first = pipeline->ncolumns;
+
+	for (int i = 0; i < count; i++)
+	{
+		HsAggregate aggregate = stage->aggregates[i];
+		HsFormat format = {.class = aggregate.op >= HS_AGG_MIN && aggregate.kind != HS_WORD
+										? HS_CLASS_VARLENA
+										: HS_CLASS_INTEGER};
+		HsColumn results[2];
+
+		aggregate.arg = (HsReg) places[2 + 2 * i].columns[HS_PART_WORD];
+		if (aggregate.high != HS_NO_NODE)
+			aggregate.high = (HsReg) places[3 + 2 * i].columns[HS_PART_WORD];
+		hs_aggregate_frames(pipeline->attempt->run, &rows, &aggregate,
+							&rows.columns[places[0].columns[HS_PART_WORD]],
+							&rows.columns[places[1].columns[HS_PART_WORD]], results);
+		for (int part = 0; part < hs_aggregate_width(&aggregate); part++)
+			hs_pipeline_extend_flat(pipeline, format, &results[part]);
+	}
+	return first;
+}
+
+void
+hs_lower_frames(HsPipeline *pipeline, const HsOperation *window, List *arguments, Var *start,
+				Var *end)
+{
+	List *accumulations = NIL;
+	ListCell *cell;
+
+	foreach(cell, window->terms)
+	{
+		const HsTerm *term = lfirst(cell);
+		Accumulation *each = palloc(sizeof(Accumulation));
+
+		if (term->function < HS_FUNCTION_COUNT || term->function > HS_FUNCTION_LEAST)
+			continue;
+		*each =
+			(Accumulation){.term = term,
+						   .column = hs_operation_column(window, foreach_current_index(cell) + 1),
+						   .argument = list_nth(arguments, foreach_current_index(cell))};
+		prepare(pipeline, each);
+		accumulations = lappend(accumulations, each);
+	}
+	accumulate_all(pipeline, accumulations);
+	finish_all(pipeline, accumulations, aggregate_frames(pipeline, start, end));
+}
+
+/* With no keys there is a group even of no rows, and it has no row to take values from. */
+static void
+carry_without_keys(HsPipeline *pipeline, List *carried)
+{
+	ListCell *cell;
+
+	hs_pipeline_materialise(pipeline);
+	if (pipeline->table->rows > 0)
+		hs_add_group_key(hs_code(pipeline), hs_emit_word(hs_code(pipeline), 0), HS_WORD);
+	else
+		foreach(cell, pipeline->compiler.bindings)
+			if (list_member(carried, ((HsBinding *) lfirst(cell))->expr))
+				pipeline->compiler.bindings =
+					foreach_delete_current(pipeline->compiler.bindings, cell);
 }
 
 void
@@ -230,6 +351,7 @@ hs_lower_aggregate(HsPipeline *pipeline, HsOperation *aggregate, List *needed)
 	Accumulation *all = palloc0(list_length(terms) * sizeof(Accumulation));
 	List *accumulations = NIL;
 	List *carried = NIL;
+	bool must_be_single = false;
 	ListCell *cell;
 
 	hs_pipeline_retain(pipeline, arguments);
@@ -239,11 +361,12 @@ hs_lower_aggregate(HsPipeline *pipeline, HsOperation *aggregate, List *needed)
 
 		*each = (Accumulation){list_nth(terms, i), hs_operation_column(aggregate, i + 1),
 							   list_nth(arguments, i)};
-		if (hs_has_var(needed, each->column) && each->term->function == HS_FUNCTION_VALUE)
+		if (hs_has_var(needed, each->column) && each->term->function <= HS_FUNCTION_ONLY)
 		{
 			hs_bind(&pipeline->compiler, (Expr *) each->column,
 					hs_pipeline_value(pipeline, each->argument));
 			carried = lappend(carried, each->column);
+			must_be_single |= each->term->function == HS_FUNCTION_ONLY;
 		}
 		else if (hs_has_var(needed, each->column))
 		{
@@ -260,6 +383,8 @@ hs_lower_aggregate(HsPipeline *pipeline, HsOperation *aggregate, List *needed)
 		each->comparison.kind = HS_WORD;
 	}
 
+	if (nkeys == 0 && carried)
+		carry_without_keys(pipeline, carried);
 	code->stage->sink = HS_SINK_AGGREGATE;
 	for (int k = 0; k < nkeys; k++)
 	{
@@ -269,26 +394,22 @@ hs_lower_aggregate(HsPipeline *pipeline, HsOperation *aggregate, List *needed)
 		for (int i = 0; i < count; i++)
 			hs_add_group_key(code, hs_dense_key(code, nodes[i]), all[k].comparison.kind);
 	}
-	if (accumulations)
+	if (must_be_single)
 		add_aggregate(code, HS_AGG_COUNT_ROWS, HS_WORD, HS_NO_NODE, HS_NO_NODE);
-	foreach(cell, accumulations)
-		accumulate(pipeline, lfirst(cell));
+	accumulate_all(pipeline, accumulations);
 
 	const HsStage *stage = code->stage;
+	int64 fewest;
+	int64 most = 0;
 
 	hs_pipeline_retain(pipeline, carried);
 	hs_pipeline_materialise(pipeline);
-	foreach(cell, accumulations)
-	{
-		Accumulation *each = lfirst(cell);
-		HsValue value = finish(pipeline, each, stage->noutputs);
-
-		if (each->ranked)
-			each->least = hs_pipeline_bind(pipeline, value, NULL);
-		else
-			hs_bind(&pipeline->compiler, (Expr *) each->column, value);
-	}
-	foreach(cell, accumulations)
-		if (((Accumulation *) lfirst(cell))->ranked)
-			unrank(pipeline, lfirst(cell));
+	if (must_be_single)
+		hs_table_bounds(pipeline->table, stage->noutputs, &fewest, &most);
+	if (most > 1)
+		hs_raise(code->run, HS_FAULT_UNSUPPORTED);
+	foreach(cell, stage->nkeys == 0 ? carried : NIL)
+		hs_bind(&pipeline->compiler, lfirst(cell),
+				hs_null_value(code, hs_format_guess(lfirst_node(Var, cell)->vartype, -1)));
+	finish_all(pipeline, accumulations, stage->noutputs);
 }

@@ -27,21 +27,41 @@ hs_move_filter(const HsKeyFilter *filter, Var *var, bool past_costly_step)
 }
 
 int
-hs_probe(HsPipeline *pipeline, HsPipeline *inner, HsJoinType type, List *pairs)
+hs_hold(HsPipeline *pipeline, HsPipeline *inner)
 {
 	HsBuilder *code = hs_code(pipeline);
-	ListCell *cell;
 
 	hs_pipeline_materialise(inner);
 	if (code->stage->ninputs == HS_MAX_INPUTS || code->nnodes > HS_MAX_INSTRUCTIONS / 2)
 		hs_pipeline_materialise(pipeline);
+	pipeline->held[code->stage->ninputs] = inner->table;
+	return code->stage->ninputs++;
+}
 
-	int input = code->stage->ninputs++;
+HsValue
+hs_look_up(HsPipeline *pipeline, const HsPipeline *inner, const Var *var, int input, HsNode row)
+{
+	HsPlace place = hs_pipeline_place(inner, hs_pipeline_value(inner, var));
+	HsValue value = {.format = place.format};
+
+	for (int part = 0; part < HS_PARTS; part++)
+		if (hs_format_has(value.format, part))
+			value.parts[part] = hs_emit_load(hs_code(pipeline), input, place.columns[part],
+											 inner->kinds[place.columns[part]], row);
+	return value;
+}
+
+int
+hs_probe(HsPipeline *pipeline, HsPipeline *inner, HsJoinType type, List *pairs)
+{
+	HsBuilder *code = hs_code(pipeline);
+	int input = hs_hold(pipeline, inner);
+	ListCell *cell;
 	HsJoin *join = &code->stage->joins[input];
 	bool drops_unmatched = type == HS_JOIN_INNER || type == HS_JOIN_SEMI;
 
 	*join = (HsJoin){.type = type, .match = HS_NO_REG};
-	pipeline->held[input] = inner->table;
+
 	code->is_empty |= drops_unmatched && inner->table->rows == 0;
 	foreach(cell, pairs)
 	{
@@ -64,18 +84,9 @@ hs_probe(HsPipeline *pipeline, HsPipeline *inner, HsJoinType type, List *pairs)
 	HsNode row = hs_add_step(
 		code, (HsInstruction){.op = HS_OP_PROBE, .input = (int16) input, HS_ARGS(HS_NO_NODE)});
 
-	foreach(cell, inner->compiler.bindings)
-	{
-		HsBinding *binding = lfirst(cell);
-		HsPlace place = hs_pipeline_place(inner, binding->value);
-		HsValue value = {place.format};
-
-		for (int part = 0; part < HS_PARTS; part++)
-			if (hs_format_has(value.format, part))
-				value.parts[part] = hs_emit_load(code, input, place.columns[part],
-												 inner->kinds[place.columns[part]], row);
-		hs_bind(&pipeline->compiler, binding->expr, value);
-	}
+	foreach(cell, hs_pipeline_vars(inner))
+		hs_bind(&pipeline->compiler, lfirst(cell),
+				hs_look_up(pipeline, inner, lfirst(cell), input, row));
 	return input;
 }
 
@@ -182,7 +193,7 @@ inherit_filters(List *filters, const HsOperation *join, int side)
 	ListCell *cell;
 	ListCell *equality;
 
-	foreach(cell, filters)
+	foreach(cell, join->join_type == JOIN_FULL ? NIL : filters)
 	{
 		HsKeyFilter *filter = lfirst(cell);
 
@@ -232,33 +243,99 @@ is_selective(const HsAttempt *attempt, const HsOperation *join, int side, const 
 		   (base > 0 ? base : rows_read(attempt, operation, 0) / 4);
 }
 
-static void
-add_match(HsPipeline *pipeline, int input, List *conditions)
+static HsPipeline *
+copy_of(const HsPipeline *materialised)
 {
-	HsValue match = hs_compile(&pipeline->compiler, make_ands_explicit(conditions));
-
-	if (pipeline->compiler.wanted)
-		hs_raise(pipeline->attempt->run, HS_FAULT_UNSUPPORTED);
-	hs_add_step(
-		hs_code(pipeline),
-		(HsInstruction){.op = HS_OP_MATCH, .input = (int16) input, HS_ARGS(hs_word(match))});
+	return hs_pipeline_branch(materialised, hs_pipeline_vars(materialised));
 }
 
-/* A left join that stock has made an anti join still shows its inner columns. */
+/* Where the further condition must be borrowed: finds the matches first, and joins them by row
+ * number. */
 static void
-nullify_inner_columns(HsPipeline *pipeline, const HsPipeline *inner)
+join_by_row_number(HsPipeline *outer, HsPipeline *inner, HsJoinType type, List *pairs,
+				   List *conditions)
 {
+	hs_pipeline_materialise(outer);
+
+	HsKeyPair pair = {.outer = hs_pipeline_number_rows(outer), .kind = HS_WORD};
+
+	hs_pipeline_materialise(outer);
+
+	HsPipeline *matches = copy_of(outer);
+
+	pair.inner = hs_pipeline_bind(matches, hs_pipeline_value(matches, pair.outer), NULL);
+
+	List *kept = lappend(hs_pipeline_vars(inner), pair.inner);
+
+	hs_probe(matches, inner, HS_JOIN_INNER, pairs);
+	hs_apply_conditions(matches, conditions, kept);
+	hs_pipeline_retain(matches, kept);
+	hs_probe(outer, matches, type, list_make1(&pair));
+}
+
+static void
+join_pipelines(HsPipeline *outer, HsPipeline *inner, HsJoinType type, List *pairs, List *conditions)
+{
+	HsBuilder *code = hs_code(outer);
+	List *inner_vars = hs_pipeline_vars(inner);
+	List *outer_vars = hs_pipeline_vars(outer);
+	int input = hs_probe(outer, inner, type, pairs);
 	ListCell *cell;
 
-	foreach(cell, pipeline->compiler.bindings)
+	outer->compiler.wanted = NIL;
+	if (conditions)
 	{
-		HsBinding *binding = lfirst(cell);
+		HsValue match = hs_compile(&outer->compiler, make_ands_explicit(conditions));
 
-		if (IsA(binding->expr, Var) && hs_find_binding(&inner->compiler, binding->expr))
-			binding->value = hs_compile(
-				&pipeline->compiler,
-				(Expr *) makeNullConst(((Var *) binding->expr)->vartype, -1, InvalidOid));
+		if (outer->compiler.wanted == NIL)
+			hs_add_step(code, (HsInstruction){.op = HS_OP_MATCH,
+											  .input = (int16) input,
+											  HS_ARGS(hs_word(match))});
+		else
+		{
+			code->steps = list_delete_last(code->steps);
+			code->stage->ninputs--;
+			hs_pipeline_retain(outer, outer_vars);
+			join_by_row_number(outer, inner, type, pairs, conditions);
+		}
 	}
+
+	/* A left join that stock has made an anti join still shows its inner columns. */
+	if (type < HS_JOIN_SEMI)
+		return;
+	hs_pipeline_retain(outer, outer_vars);
+	foreach(cell, type == HS_JOIN_ANTI ? inner_vars : NIL)
+		hs_bind(&outer->compiler, lfirst(cell),
+				hs_null_value(code, hs_pipeline_value(inner, lfirst(cell)).format));
+}
+
+/* A left join, and then the inner rows that match nothing. */
+static HsPipeline *
+join_fully(HsPipeline *outer, HsPipeline *inner, List *pairs, List *conditions, List *needed)
+{
+	List *swapped = NIL;
+	ListCell *cell;
+
+	hs_pipeline_materialise(outer);
+	hs_pipeline_materialise(inner);
+
+	HsPipeline *left = copy_of(outer);
+	HsPipeline *rest = copy_of(inner);
+
+	foreach(cell, pairs)
+	{
+		HsKeyPair *pair = palloc(sizeof(HsKeyPair));
+
+		*pair =
+			(HsKeyPair){((HsKeyPair *) lfirst(cell))->inner, ((HsKeyPair *) lfirst(cell))->outer,
+						((HsKeyPair *) lfirst(cell))->kind};
+		swapped = lappend(swapped, pair);
+	}
+	join_pipelines(left, inner, HS_JOIN_LEFT, pairs, conditions);
+	join_pipelines(rest, outer, HS_JOIN_ANTI, swapped, conditions);
+	hs_pipeline_retain(left, needed);
+	List *vars = hs_pipeline_vars(left);
+	return hs_append_pipelines(left, vars, rest, vars, vars);
 }
 
 HsPipeline *
@@ -276,7 +353,8 @@ hs_lower_join(HsAttempt *attempt, HsOperation *join, List *needed, List *filters
 	ListCell *cell;
 
 	needed = hs_add_vars(needed, join->join_conditions);
-	if (join->equalities && rows_held(join->inner) > REDUCTION_RATIO * join->input->rows)
+	if (join->equalities && join->join_type != JOIN_FULL &&
+		rows_held(join->inner) > REDUCTION_RATIO * join->input->rows)
 	{
 		outer = lower_side(attempt, join, 0, needed, outer_filters);
 		hs_pipeline_materialise(outer.pipeline);
@@ -307,11 +385,9 @@ hs_lower_join(HsAttempt *attempt, HsOperation *join, List *needed, List *filters
 						hs_classify_operator(equality->opno, equality->inputcollid).kind);
 	}
 
-	int input = hs_probe(outer.pipeline, inner.pipeline, types[join->join_type], pairs);
-
-	if (join->join_conditions)
-		add_match(outer.pipeline, input, join->join_conditions);
-	if (join->join_type == JOIN_ANTI)
-		nullify_inner_columns(outer.pipeline, inner.pipeline);
+	if (join->join_type == JOIN_FULL)
+		return join_fully(outer.pipeline, inner.pipeline, pairs, join->join_conditions, needed);
+	join_pipelines(outer.pipeline, inner.pipeline, types[join->join_type], pairs,
+				   join->join_conditions);
 	return outer.pipeline;
 }

@@ -65,6 +65,8 @@ begin_node(CustomScanState *node, EState *estate, int flags)
 	state->twin = ExecInitNode(linitial(plan->custom_plans), estate, flags);
 	estate->es_jit_flags = jit_flags;
 	node->custom_ps = list_make1(state->twin);
+	if (state->outline)
+		hs_outline_prune(state->outline);
 
 	/* The twin's slots are passed on as they are. */
 	node->ss.ps.resultopsset = true;

@@ -24,57 +24,6 @@
 #define SORT_COST 25.0
 #define OUTPUT_COST 15.0
 
-bool
-hs_has_var(List *vars, const Var *var)
-{
-	ListCell *cell;
-
-	foreach(cell, vars)
-		if (lfirst_node(Var, cell)->varno == var->varno &&
-			lfirst_node(Var, cell)->varattno == var->varattno)
-			return true;
-	return false;
-}
-
-static bool
-collect_vars(Node *node, void *context)
-{
-	List **vars = context;
-
-	if (node == NULL || !IsA(node, Var))
-		return expression_tree_walker(node, collect_vars, vars);
-	if (!hs_has_var(*vars, (Var *) node))
-		*vars = lappend(*vars, node);
-	return false;
-}
-
-List *
-hs_add_vars(List *vars, void *expr)
-{
-	vars = list_copy(vars);
-	collect_vars(expr, &vars);
-	return vars;
-}
-
-List *
-hs_operation_expressions(const HsOperation *operation)
-{
-	return list_make4(operation->equalities, operation->join_conditions,
-					  hs_term_expressions(operation->keys), hs_term_expressions(operation->terms));
-}
-
-static void
-collect_plan_vars(const HsOperation *operation, List **vars)
-{
-	check_stack_depth();
-	if (operation == NULL)
-		return;
-	collect_vars((Node *) list_make2(operation->conditions, hs_operation_expressions(operation)),
-				 vars);
-	collect_plan_vars(operation->input, vars);
-	collect_plan_vars(operation->inner, vars);
-}
-
 /* The twin reads the same tables, so they are locked, and the user's rights have been checked. */
 static HsScanInput *
 open_scan(const HsOperation *operation, List *vars, Snapshot snapshot)
@@ -86,6 +35,7 @@ open_scan(const HsOperation *operation, List *vars, Snapshot snapshot)
 	foreach(cell, vars)
 		if (lfirst_node(Var, cell)->varno == operation->table)
 			input->vars = lappend(input->vars, lfirst(cell));
+	input->rows_per_page = operation->rows_per_page;
 	*scan = (HsScan){
 		.snapshot = snapshot, .ncolumns = list_length(input->vars), .max_pages = PG_INT64_MAX};
 	scan->tables = palloc(list_length(operation->relations) * sizeof(HsScanTable));
@@ -110,7 +60,7 @@ open_scan(const HsOperation *operation, List *vars, Snapshot snapshot)
 			table->attnums[foreach_current_index(cell)] =
 				(AttrNumber) (attnums ? list_nth_int(attnums, attnum - 1) : attnum);
 		}
-		input->rows += table->nblocks * operation->rows_per_page;
+		input->rows += table->nblocks * input->rows_per_page;
 	}
 	hs_scan_open(scan);
 	return input;
@@ -165,6 +115,7 @@ typedef struct Outliner
 	HsOutline *outline;
 	List *vars;
 	Snapshot snapshot;
+	Bitmapset *outlined; /* of the shared results */
 } Outliner;
 
 static int
@@ -195,54 +146,91 @@ outline_scan(Outliner *outliner, HsOperation *operation)
 	add_work(stage, operation->conditions, input->rows);
 }
 
-/* Returns whether the operation's stage has come to its sink. */
+static bool outline_operation(Outliner *outliner, HsOperation *operation);
+
+static void
+outline_shared(Outliner *outliner, HsOperation *reference)
+{
+	HsOutline *outline = outliner->outline;
+	HsOperation *shared = list_nth(outline->plan->shared, reference->shared);
+
+	if (!bms_is_member(reference->shared, outliner->outlined))
+	{
+		const HsOperation *definer = shared;
+		ListCell *cell;
+
+		while (definer->table == 0)
+			definer = definer->input;
+		foreach(cell, hs_operation_columns(definer))
+			if (hs_has_var(outliner->vars, lfirst(cell)))
+				outline->shared_vars[reference->shared] =
+					lappend(outline->shared_vars[reference->shared], lfirst(cell));
+		outline_operation(outliner, shared);
+		outliner->outlined = bms_add_member(outliner->outlined, reference->shared);
+	}
+	reference->stage = shared->stage;
+}
+
+static void
+add_operation(HsWorkload *stage, const HsOperation *operation)
+{
+	double rows = operation->input->rows;
+	HsOperator operator= HS_SELECTION;
+
+	stage->shape = hash_combine64(stage->shape, operation->kind * 32 + operation->join_type * 2 +
+													(operation->limit != NULL));
+	add_work(stage, hs_operation_expressions(operation), rows);
+	add_work(stage, operation->conditions, operation->rows);
+	if (operation->kind == HS_OPERATION_JOIN)
+	{
+		double held = operation->inner->rows;
+
+		operator= HS_JOIN;
+		stage->rows += held;
+		stage->bytes += held * 2 * sizeof(HsWord);
+		stage->work += PROBE_COST * (rows * (operation->equalities ? 1 : held) + operation->rows) +
+					   BUILD_COST * held;
+	}
+	else if (operation->kind >= HS_OPERATION_AGGREGATE)
+	{
+		operator= operation->kind == HS_OPERATION_AGGREGATE ? HS_AGGREGATE : HS_SORT;
+		stage->work += rows * list_length(operation->keys) +
+					   (operation->kind == HS_OPERATION_WINDOW ? 2 * rows : operation->rows) *
+						   (operator== HS_SORT ? SORT_COST : GROUP_COST);
+	}
+	stage->operator= Max(stage->operator, operator);
+}
+
+/* Returns whether the operation's stage has come to its end. */
 static bool
 outline_operation(Outliner *outliner, HsOperation *operation)
 {
 	HsOutline *outline = outliner->outline;
-	HsOperation *input = operation->input;
+	HsOperationKind kind = operation->kind;
 	bool ended = false;
 
 	check_stack_depth();
 	if (operation->inner)
 		outline_operation(outliner, operation->inner);
-	if (operation->kind == HS_OPERATION_SCAN)
+	if (kind == HS_OPERATION_SHARED)
+	{
+		outline_shared(outliner, operation);
+		return true;
+	}
+	if (kind == HS_OPERATION_SCAN)
 		outline_scan(outliner, operation);
+	else if (kind == HS_OPERATION_ROWS)
+		outline->workload.stages[operation->stage = add_stage(outline, operation->rows)].work =
+			operation->rows * 4 * FUNCTION_COST;
 	else
 	{
-		ended = outline_operation(outliner, input);
-		operation->stage = ended && operation->kind != HS_OPERATION_PROJECT
-							   ? add_stage(outline, input->rows)
-							   : input->stage;
-
-		HsWorkload *stage = &outline->workload.stages[operation->stage];
-		HsOperator operator= HS_SELECTION;
-
-		stage->shape =
-			hash_combine64(stage->shape, operation->kind * 16 + operation->join_type * 2 +
-											 (operation->limit != NULL));
-		add_work(stage, hs_operation_expressions(operation), input->rows);
-		add_work(stage, operation->conditions, operation->rows);
-		if (operation->kind == HS_OPERATION_JOIN)
-		{
-			double held = operation->inner->rows;
-
-			operator= HS_JOIN;
-			stage->rows += held;
-			stage->bytes += held * 2 * sizeof(HsWord);
-			stage->work +=
-				PROBE_COST * (input->rows * (operation->equalities ? 1 : held) + operation->rows) +
-				BUILD_COST * held;
-			ended = false;
-		}
-		else if (operation->kind != HS_OPERATION_PROJECT)
-		{
-			operator= operation->kind == HS_OPERATION_SORT ? HS_SORT : HS_AGGREGATE;
-			stage->work += input->rows * list_length(operation->keys) +
-						   operation->rows * (operator== HS_SORT ? SORT_COST : GROUP_COST);
-			ended = true;
-		}
-		stage->operator= Max(stage->operator, operator);
+		ended = outline_operation(outliner, operation->input);
+		operation->stage = ended && kind != HS_OPERATION_PROJECT && kind != HS_OPERATION_APPEND
+							   ? add_stage(outline, operation->input->rows)
+							   : operation->input->stage;
+		add_operation(&outline->workload.stages[operation->stage], operation);
+		if (kind != HS_OPERATION_PROJECT)
+			ended = kind != HS_OPERATION_JOIN || operation->join_type == JOIN_FULL;
 	}
 	outline->steps[operation->stage] = lappend(outline->steps[operation->stage], operation);
 	return ended;
@@ -272,14 +260,20 @@ hs_outline_open(CustomScan *node, EState *estate)
 	HsOutline *outline = palloc0(sizeof(HsOutline));
 	HsPlan *plan = outline->plan = hs_plan_from_list(node->custom_private);
 	HsNodeWorkload *workload = &outline->workload;
-	Outliner outliner = {outline, hs_add_vars(NIL, plan->outputs), estate->es_snapshot};
+	Outliner outliner = {outline, hs_plan_prune(plan), estate->es_snapshot, NULL};
 	const Plan *twin = linitial(node->custom_plans);
+	int operations = count_operations(plan->root);
+	ListCell *cell;
+
+	foreach(cell, plan->shared)
+		operations += count_operations(lfirst(cell));
+	outline->shared_vars = palloc0(list_length(plan->shared) * sizeof(List *));
 
 	outline->scans = palloc0((list_length(plan->names) + 1) * sizeof(HsScanInput *));
-	outline->steps = palloc0(count_operations(plan->root) * sizeof(List *));
-	workload->stages = palloc(count_operations(plan->root) * sizeof(HsWorkload));
+	outline->steps = palloc0(operations * sizeof(List *));
+	workload->stages = palloc(operations * sizeof(HsWorkload));
 	workload->query_id = estate->es_plannedstmt->queryId;
-	collect_plan_vars(plan->root, &outliner.vars);
+
 	outline_operation(&outliner, plan->root);
 	add_work(&workload->stages[plan->root->stage], plan->outputs, plan->root->rows);
 	workload->stages[plan->root->stage].work +=
@@ -302,6 +296,30 @@ hs_outline_open(CustomScan *node, EState *estate)
 		}
 	}
 	return outline;
+}
+
+/* Whatever the twin may read it has opened, so a partition that only we have open is not needed. */
+void
+hs_outline_prune(HsOutline *outline)
+{
+	for (int table = 1; table <= list_length(outline->plan->names); table++)
+	{
+		HsScanInput *input = outline->scans[table];
+		int kept = 0;
+
+		if (input == NULL || input->scan.ntables < 2)
+			continue;
+		for (HsScanTable *each = input->scan.tables;
+			 each < input->scan.tables + input->scan.ntables; each++)
+			if (each->relation->rd_refcnt > 1)
+				input->scan.tables[kept++] = *each;
+			else
+			{
+				input->rows -= each->nblocks * input->rows_per_page;
+				table_close(each->relation, NoLock);
+			}
+		input->scan.ntables = kept;
+	}
 }
 
 void

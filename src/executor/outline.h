@@ -19,12 +19,14 @@ typedef struct HsScanInput
 	HsScan scan;
 	List *vars;
 	double rows;
+	double rows_per_page;
 } HsScanInput;
 
 typedef struct HsOutline
 {
 	HsPlan *plan;
 	HsScanInput **scans; /* by table */
+	List **shared_vars;  /* those that are read of each shared result */
 	HsNodeWorkload workload;
 	List **steps; /* each stage's operations, in order */
 } HsOutline;
@@ -32,12 +34,7 @@ typedef struct HsOutline
 extern HsOutline *hs_outline_open(CustomScan *node, EState *estate);
 extern void hs_outline_close(HsOutline *outline);
 
-/* Adds the Vars of an expression, or a list of them, to those not yet there. Leaves `vars` alone.
- */
-extern List *hs_add_vars(List *vars, void *expr);
-extern bool hs_has_var(List *vars, const Var *var);
-
-/* The expressions that an operation evaluates on its inputs. */
-extern List *hs_operation_expressions(const HsOperation *operation);
+/* Drops the partitions that the twin, now initialised, has pruned. */
+extern void hs_outline_prune(HsOutline *outline);
 
 #endif

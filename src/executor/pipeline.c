@@ -107,12 +107,32 @@ hs_pipeline_from_scan(HsAttempt *attempt, HsScanInput *scan, int stage)
 }
 
 HsPipeline *
-hs_pipeline_branch(const HsPipeline *pipeline, List *vars)
+hs_pipeline_from_table(HsAttempt *attempt, const HsTable *table, int stage)
 {
-	HsPipeline *branch = palloc(sizeof(HsPipeline));
+	HsPipeline *pipeline = palloc(sizeof(HsPipeline));
+
+	begin(pipeline, attempt, stage, table);
+	return pipeline;
+}
+
+List *
+hs_pipeline_vars(const HsPipeline *pipeline)
+{
+	List *vars = NIL;
 	ListCell *cell;
 
-	begin(branch, pipeline->attempt, pipeline->stage, pipeline->table);
+	foreach(cell, pipeline->compiler.bindings)
+		if (IsA(((HsBinding *) lfirst(cell))->expr, Var))
+			vars = lappend(vars, ((HsBinding *) lfirst(cell))->expr);
+	return vars;
+}
+
+HsPipeline *
+hs_pipeline_branch(const HsPipeline *pipeline, List *vars)
+{
+	HsPipeline *branch =
+		hs_pipeline_from_table(pipeline->attempt, pipeline->table, pipeline->stage);
+	ListCell *cell;
 	foreach(cell, vars)
 		hs_bind(&branch->compiler, lfirst(cell),
 				hs_pipeline_load(branch, hs_pipeline_place(
@@ -195,6 +215,46 @@ hs_pipeline_extend(HsPipeline *pipeline, HsFormat format, HsColumn **columns)
 				c < old->ncolumns ? old->segments[i].columns[c] : columns[i][c - old->ncolumns];
 	pipeline->table = table;
 	return hs_pipeline_load(pipeline, place);
+}
+
+static HsColumn **
+slice(const HsPipeline *pipeline, const HsColumn *columns, int ncolumns)
+{
+	const HsTable *table = pipeline->table;
+	HsColumn **slices = HS_NEW(hs_pipeline_arena(pipeline), HsColumn *, table->nsegments);
+
+	for (int64 i = 0, start = 0; i < table->nsegments; start += table->segments[i++].rows)
+	{
+		slices[i] = HS_NEW(hs_pipeline_arena(pipeline), HsColumn, ncolumns);
+		for (int c = 0; c < ncolumns; c++)
+		{
+			slices[i][c] = columns[c];
+			slices[i][c].codes = (const char *) columns[c].codes + start * columns[c].width;
+			slices[i][c].nulls = columns[c].nulls ? columns[c].nulls + start : NULL;
+		}
+	}
+	return slices;
+}
+
+HsValue
+hs_pipeline_extend_flat(HsPipeline *pipeline, HsFormat format, const HsColumn *columns)
+{
+	return hs_pipeline_extend(pipeline, format,
+							  slice(pipeline, columns, hs_format_columns(format)));
+}
+
+Var *
+hs_pipeline_number_rows(HsPipeline *pipeline)
+{
+	const HsTable *table = pipeline->table;
+	HsColumn **starts = slice(pipeline, &(HsColumn){.codes = ""}, 1);
+
+	for (int64 i = 0, start = 0; i < table->nsegments; start += table->segments[i++].rows)
+		starts[i]->base = starts[i]->min = starts[i]->max = start;
+
+	HsNode start = hs_word(hs_pipeline_extend(pipeline, hs_word_value(HS_NO_NODE).format, starts));
+
+	return hs_pipeline_bind_node(pipeline, HS_EMIT(hs_code(pipeline), LOW_ADD, start, HS_ROW_NODE));
 }
 
 /* The result of a stage that only picks columns of a table, or NULL for any other. */

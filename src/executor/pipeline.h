@@ -27,6 +27,8 @@ typedef struct HsPipeline
 
 extern HsPipeline *hs_pipeline_from_scan(HsAttempt *attempt, HsScanInput *scan, int stage);
 
+extern HsPipeline *hs_pipeline_from_table(HsAttempt *attempt, const HsTable *table, int stage);
+
 /* Another pipeline on the same rows, which must be materialised, with only those Vars. */
 extern HsPipeline *hs_pipeline_branch(const HsPipeline *pipeline, List *vars);
 
@@ -55,6 +57,16 @@ extern HsValue hs_pipeline_load(HsPipeline *pipeline, HsPlace place);
 
 /* Gives a materialised pipeline's table more columns: for each segment, those of one value. */
 extern HsValue hs_pipeline_extend(HsPipeline *pipeline, HsFormat format, HsColumn **columns);
+
+/* The same, from columns of all its rows, none with a dictionary. */
+extern HsValue hs_pipeline_extend_flat(HsPipeline *pipeline, HsFormat format,
+									   const HsColumn *columns);
+
+/* Gives each row of a materialised pipeline its number, from 0. */
+extern Var *hs_pipeline_number_rows(HsPipeline *pipeline);
+
+/* The Vars that are bound. */
+extern List *hs_pipeline_vars(const HsPipeline *pipeline);
 
 extern HsArena *hs_pipeline_arena(const HsPipeline *pipeline);
 

@@ -1,202 +1,248 @@
 /*
- * Translates aggregates into the few that the engine has.
+ * Translates GROUP BY and its aggregate calls.
  *
- * An average is a sum over a count, divided by the function that stock's own would call. DISTINCT
- * makes two groupings: the first has the argument as a further key, and the second adds up its
- * rows.
+ * Most calls become terms of one aggregate. With DISTINCT or grouping sets there are two: the first
+ * groups by every key and the distinct argument, and the second adds up its rows. What needs the
+ * rows of a group in order has a window put beneath, to number them or hand them to PostgreSQL.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type_d.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "compiler/types.h"
-#include "engine/stage.h"
-#include "planner/translate.h"
+#include "planner/level.h"
+#include "planner/operators.h"
+
+/* Each is a stage of its own. */
+#define MAX_GROUPING_SETS 64
 
 typedef struct Grouping
 {
 	HsTranslation *translation;
-	HsOperation *result;
-	HsOperation *partial; /* the first of two, if an aggregate has DISTINCT */
-	HsTerm *distinct;
 	List *keys; /* as they were given */
+	List *set;  /* the indexes of those that `result` groups by */
+	bool has_sets;
+	HsOperation *result;
+	HsOperation *partial; /* the first of two */
+	HsTerm *distinct;     /* its last key */
 } Grouping;
 
 static Expr *
-call(Oid function, Oid type, Expr *first, Expr *second)
+add_over_partial(void *grouping, HsTerm term)
 {
-	return (Expr *) makeFuncExpr(function, type,
-								 second ? list_make2(first, second) : list_make1(first), InvalidOid,
-								 InvalidOid, COERCE_EXPLICIT_CALL);
+	return hs_add_term(((Grouping *) grouping)->result, term);
 }
 
 static Expr *
-zero(Oid type)
+add_over_input(void *context, HsTerm term)
 {
-	return (Expr *) makeConst(type, -1, InvalidOid, 8, 0, false, true);
+	Grouping *grouping = context;
+
+	if (grouping->partial == NULL)
+		return hs_add_term(grouping->result, term);
+	term.expr = hs_add_term(grouping->partial, term);
+	if (term.function != HS_FUNCTION_COUNT && term.function != HS_FUNCTION_COUNT_FOR_AVERAGE)
+		return add_over_partial(grouping, term);
+	term.function = HS_FUNCTION_SUM;
+	return hs_or_zero(add_over_partial(grouping, term));
+}
+
+/* A window beneath the grouping, in which each group is a partition, or with `split`, several. */
+static HsOperation *
+add_window(Grouping *grouping, List *split, List *order)
+{
+	HsOperation *lowest = grouping->partial ? grouping->partial : grouping->result;
+
+	if (grouping->has_sets)
+		hs_decline(grouping->translation, "an ordered or unusual aggregate with grouping sets");
+	return lowest->input = hs_partition(grouping->translation, lowest->input,
+										list_concat_copy(grouping->keys, split), order);
 }
 
 static Expr *
-add_term(HsOperation *aggregate, HsTerm *term)
+argument_of(const Aggref *call)
+{
+	return hs_filtered(call->args ? linitial_node(TargetEntry, call->args)->expr : NULL,
+					   call->aggfilter);
+}
+
+static List *
+argument_terms(const Aggref *call, List *clauses)
+{
+	List *terms = NIL;
+	ListCell *cell;
+
+	foreach(cell, clauses)
+	{
+		SortGroupClause *clause = lfirst(cell);
+		HsTerm *term = hs_make_term(
+			hs_filtered((Expr *) get_sortgroupclause_expr(clause, call->args), call->aggfilter),
+			HS_FUNCTION_VALUE);
+
+		term->order = clause->sortop;
+		term->nulls_first = clause->nulls_first;
+		terms = lappend(terms, term);
+	}
+	return terms;
+}
+
+static Expr *
+operate(Oid operator, Expr * left, Expr *right)
+{
+	return hs_apply_operator(operator, left, right, InvalidOid);
+}
+
+static Expr *
+on_first_row(HsOperation *window, Expr *value)
+{
+	return hs_case(operate(HS_INT8_EQUAL, hs_position(window, HS_FUNCTION_ROW_NUMBER), hs_int8(1)),
+				   value, NULL);
+}
+
+static Expr *
+to_float(Expr *integer)
+{
+	return hs_call(F_FLOAT8_INT8, FLOAT8OID, integer, NULL);
+}
+
+static Expr *
+least_where(Grouping *grouping, const HsTerm *key, Oid order, Expr *condition)
+{
+	return add_over_input(grouping, (HsTerm){.expr = hs_case(condition, key->expr, NULL),
+											 .function = HS_FUNCTION_LEAST,
+											 .order = order,
+											 .collation = key->collation});
+}
+
+/* Picks the rows on either side of the fraction's position, by stock's own arithmetic. */
+static Expr *
+translate_percentile(Grouping *grouping, const Aggref *call)
+{
+	Const *fraction = linitial(call->aggdirectargs);
+	HsTerm *key = linitial(argument_terms(call, call->aggorder));
+
+	if (!IsA(fraction, Const) || fraction->constisnull ||
+		!(DatumGetFloat8(fraction->constvalue) >= 0 && DatumGetFloat8(fraction->constvalue) <= 1) ||
+		!OidIsValid(get_commutator(key->order)))
+		return hs_decline(grouping->translation,
+						  "a percentile whose fraction is not a constant from 0 to 1");
+	key->nulls_first = false;
+
+	HsOperation *window = add_window(grouping, NIL, list_make1(key));
+	Expr *number = hs_position(window, HS_FUNCTION_ROW_NUMBER);
+	Expr *count = hs_add_term(
+		window, (HsTerm){.expr = key->expr, .function = HS_FUNCTION_COUNT, .type = INT8OID});
+
+	if (call->aggfnoid == F_PERCENTILE_DISC_FLOAT8_ANYELEMENT)
+		return least_where(grouping, key, key->order,
+						   operate(HS_FLOAT8_LESS_OR_EQUAL,
+								   operate(HS_FLOAT8_TIMES, (Expr *) fraction, to_float(count)),
+								   to_float(number)));
+
+	Expr *index = to_float(operate(HS_INT8_MINUS, number, hs_int8(1)));
+	Expr *position = operate(HS_FLOAT8_TIMES, (Expr *) fraction,
+							 to_float(operate(HS_INT8_MINUS, count, hs_int8(1))));
+	Expr *is_before = operate(HS_FLOAT8_LESS_OR_EQUAL, index, position);
+	Expr *before = least_where(grouping, key, get_commutator(key->order), is_before);
+	Expr *after =
+		least_where(grouping, key, key->order, operate(HS_FLOAT8_LESS_OR_EQUAL, position, index));
+	Expr *share = least_where(
+		grouping, hs_make_term(operate(HS_FLOAT8_MINUS, position, index), HS_FUNCTION_VALUE),
+		HS_FLOAT8_LESS, is_before);
+
+	return hs_case(
+		operate(HS_FLOAT8_EQUAL, share, to_float(hs_int8(0))), before,
+		operate(HS_FLOAT8_PLUS, before,
+				operate(HS_FLOAT8_TIMES, share, operate(HS_FLOAT8_MINUS, after, before))));
+}
+
+/* Those built in are NULL over no rows, as the value of an empty group is, but for one. */
+static Expr *
+borrow_aggregate(Grouping *grouping, Aggref *call)
+{
+	if (!hs_is_builtin(call->aggfnoid) || call->aggkind != AGGKIND_NORMAL ||
+		call->aggfnoid == F_REGR_COUNT || (call->aggdistinct && call->aggfilter))
+		return hs_decline(grouping->translation,
+						  psprintf("the aggregate %s", get_func_name(call->aggfnoid)));
+
+	HsOperation *window =
+		add_window(grouping, NIL,
+				   argument_terms(call, call->aggdistinct ? call->aggdistinct : call->aggorder));
+
+	return add_over_input(
+		grouping,
+		*hs_make_term(hs_add_term(window, *hs_make_term((Expr *) call, HS_FUNCTION_BORROWED)),
+					  HS_FUNCTION_VALUE));
+}
+
+static Expr *
+add_nowhere(void *context, HsTerm term)
+{
+	return term.expr;
+}
+
+static bool
+is_decomposable(const Aggref *call)
+{
+	return call->aggorder == NIL &&
+		   hs_decompose_aggregate(call->aggfnoid, call->aggtype, argument_of(call),
+								  call->inputcollid, add_nowhere, NULL) != NULL;
+}
+
+/* The first grouping's last key, once for each group of the second. */
+static Expr *
+distinct_argument(Grouping *grouping)
+{
+	HsOperation *result = grouping->result;
+	Expr *column =
+		(Expr *) hs_operation_column(grouping->partial, list_length(grouping->partial->keys));
+
+	if (list_length(result->keys) == list_length(grouping->keys))
+		return column;
+	result->input = hs_partition(
+		grouping->translation, result->input,
+		lappend(list_copy(result->keys), hs_copy_term(grouping->distinct, column)), NIL);
+	return on_first_row(result->input, column);
+}
+
+static Expr *
+translate_call(Grouping *grouping, Aggref *call)
+{
+	Expr *argument = argument_of(call);
+	HsTermAdder add = add_over_input;
+
+	if (call->aggfnoid == F_PERCENTILE_CONT_FLOAT8_FLOAT8 ||
+		call->aggfnoid == F_PERCENTILE_DISC_FLOAT8_ANYELEMENT)
+		return translate_percentile(grouping, call);
+	if (!is_decomposable(call))
+		return borrow_aggregate(grouping, call);
+	if (call->aggdistinct && equal(argument, grouping->distinct->expr))
+	{
+		argument = distinct_argument(grouping);
+		add = add_over_partial;
+	}
+	else if (call->aggdistinct)
+		argument = on_first_row(add_window(grouping, argument_terms(call, call->aggdistinct), NIL),
+								argument);
+	return hs_decompose_aggregate(call->aggfnoid, call->aggtype, argument, call->inputcollid, add,
+								  grouping);
+}
+
+static Node *
+key_value(const Grouping *grouping, int index, Node *key)
 {
 	ListCell *cell;
 
-	foreach(cell, aggregate->terms)
-	{
-		HsTerm *other = lfirst(cell);
-
-		if (other->function == term->function && other->type == term->type &&
-			other->order == term->order && other->collation == term->collation &&
-			equal(other->expr, term->expr))
-			break;
-	}
-
-	int index = cell ? list_cell_number(aggregate->terms, cell) : list_length(aggregate->terms);
-
-	if (cell == NULL)
-		aggregate->terms = lappend(aggregate->terms, term);
-	return (Expr *) hs_operation_column(aggregate, list_length(aggregate->keys) + index + 1);
-}
-
-/* Adds a term over the input's rows, or with `distinct`, over the first grouping's. */
-static Expr *
-aggregate_term(Grouping *grouping, HsTerm term, bool distinct)
-{
-	HsTerm *added = palloc(sizeof(HsTerm));
-
-	*added = term;
-	if (grouping->partial == NULL || distinct)
-		return add_term(grouping->result, added);
-
-	bool counts =
-		term.function == HS_FUNCTION_COUNT || term.function == HS_FUNCTION_COUNT_FOR_AVERAGE;
-
-	term.expr = add_term(grouping->partial, added);
-	term.function = counts ? HS_FUNCTION_SUM : term.function;
-
-	Expr *total = aggregate_term(grouping, term, true);
-
-	if (!counts)
-		return total;
-
-	CoalesceExpr *count = makeNode(CoalesceExpr);
-
-	count->coalescetype = INT8OID;
-	count->args = list_make2(total, zero(INT8OID));
-	return (Expr *) count;
-}
-
-static Expr *
-sum(Grouping *grouping, Expr *arg, Oid type, bool distinct)
-{
-	return aggregate_term(
-		grouping, (HsTerm){.expr = arg, .function = HS_FUNCTION_SUM, .type = type}, distinct);
-}
-
-static Expr *
-count(Grouping *grouping, Expr *arg, HsFunction function, bool distinct)
-{
-	return aggregate_term(grouping, (HsTerm){.expr = arg, .function = function, .type = INT8OID},
-						  distinct);
-}
-
-/* The argument, NULL in the rows that FILTER leaves out. */
-static Expr *
-filtered_argument(const Aggref *aggref)
-{
-	Expr *arg = aggref->args ? linitial_node(TargetEntry, aggref->args)->expr
-							 : (Expr *) makeBoolConst(true, false);
-
-	if (aggref->aggfilter == NULL)
-		return arg;
-
-	CaseExpr *choice = makeNode(CaseExpr);
-	CaseWhen *when = makeNode(CaseWhen);
-
-	when->expr = aggref->aggfilter;
-	when->result = arg;
-	choice->casetype = exprType((Node *) arg);
-	choice->casecollid = exprCollation((Node *) arg);
-	choice->args = list_make1(when);
-	choice->defresult =
-		(Expr *) makeNullConst(choice->casetype, exprTypmod((Node *) arg), choice->casecollid);
-	return (Expr *) choice;
-}
-
-/* The operator by which an aggregate gives the first value, as min, max and bool_and do. */
-static Oid
-ordering_operator(Oid function)
-{
-	HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(function));
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for aggregate %u", function);
-
-	Oid order = ((Form_pg_aggregate) GETSTRUCT(tuple))->aggsortop;
-
-	ReleaseSysCache(tuple);
-	return order;
-}
-
-static Expr *
-translate_aggregate(Grouping *grouping, Aggref *aggref)
-{
-	bool distinct = aggref->aggdistinct != NIL;
-	Expr *arg = filtered_argument(aggref);
-
-	if (distinct)
-		arg = (Expr *) hs_operation_column(grouping->partial, list_length(grouping->partial->keys));
-	if (aggref->aggorder != NIL || !hs_is_builtin(aggref->aggfnoid))
-		return hs_decline(grouping->translation, "an ordered or user-defined aggregate");
-
-	switch (aggref->aggfnoid)
-	{
-		case F_COUNT_:
-		case F_COUNT_ANY:
-			return count(grouping, arg, HS_FUNCTION_COUNT, distinct);
-		case F_SUM_INT2:
-		case F_SUM_INT4:
-		case F_SUM_INT8:
-		case F_SUM_NUMERIC:
-		case F_SUM_FLOAT8:
-			return sum(grouping, arg, aggref->aggtype, distinct);
-		case F_SUM_FLOAT4:
-			return call(F_FLOAT4_FLOAT8, FLOAT4OID, sum(grouping, arg, FLOAT8OID, distinct), NULL);
-		case F_AVG_INT2:
-		case F_AVG_INT4:
-		case F_AVG_INT8:
-		case F_AVG_NUMERIC:
-			return call(F_NUMERIC_DIV, NUMERICOID, sum(grouping, arg, NUMERICOID, distinct),
-						call(F_NUMERIC_INT8, NUMERICOID,
-							 count(grouping, arg, HS_FUNCTION_COUNT, distinct), NULL));
-		case F_AVG_FLOAT4:
-		case F_AVG_FLOAT8:
-			/* Stock's sum starts at +0 here, and at the first value in sum(). */
-			return call(F_FLOAT8DIV, FLOAT8OID,
-						call(F_FLOAT8PL, FLOAT8OID, sum(grouping, arg, FLOAT8OID, distinct),
-							 zero(FLOAT8OID)),
-						call(F_FLOAT8_INT8, FLOAT8OID,
-							 count(grouping, arg, HS_FUNCTION_COUNT_FOR_AVERAGE, distinct), NULL));
-		default:
-			break;
-	}
-
-	HsTerm first = {.expr = arg,
-					.function = HS_FUNCTION_FIRST,
-					.order = ordering_operator(aggref->aggfnoid),
-					.collation = aggref->inputcollid};
-
-	if (!OidIsValid(first.order))
-		return hs_decline(grouping->translation,
-						  psprintf("the aggregate %s", get_func_name(aggref->aggfnoid)));
-	return aggregate_term(grouping, first, distinct);
+	foreach(cell, grouping->set)
+		if (lfirst_int(cell) == index)
+			return (Node *) hs_operation_column(grouping->result, foreach_current_index(cell) + 1);
+	return (Node *) makeNullConst(exprType(key), exprTypmod(key), exprCollation(key));
 }
 
 static Node *
@@ -209,87 +255,133 @@ rewrite_above(Node *node, void *context)
 		return NULL;
 	foreach(cell, grouping->keys)
 		if (equal(node, ((HsTerm *) lfirst(cell))->expr) && !IsA(node, Const))
-			return (Node *) hs_operation_column(grouping->result, foreach_current_index(cell) + 1);
+			return key_value(grouping, foreach_current_index(cell), node);
+	if (IsA(node, GroupingFunc))
+	{
+		int32 absent = 0;
+
+		foreach(cell, ((GroupingFunc *) node)->cols)
+			absent = absent << 1 | !list_member_int(grouping->set, lfirst_int(cell));
+		return (Node *) makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(absent),
+								  false, true);
+	}
 	if (IsA(node, Aggref))
 	{
-		Expr *value = translate_aggregate(grouping, (Aggref *) node);
+		Expr *value = translate_call(grouping, (Aggref *) node);
 
 		return value ? (Node *) value : node;
 	}
 
 	/* A column that depends on the keys. */
 	if (IsA(node, Var))
-		return (Node *) aggregate_term(grouping, *hs_make_term((Expr *) node, HS_FUNCTION_VALUE),
-									   false);
+		return (Node *) add_over_input(grouping, *hs_make_term((Expr *) node, HS_FUNCTION_VALUE));
 	return expression_tree_mutator(node, rewrite_above, grouping);
 }
 
 static bool
 find_distinct(Node *node, void *context)
 {
-	Grouping *grouping = context;
+	if (node == NULL || !IsA(node, Aggref))
+		return expression_tree_walker(node, find_distinct, context);
+
+	Aggref *call = (Aggref *) node;
+
+	if (call->aggdistinct == NIL || !is_decomposable(call))
+		return false;
+	((Grouping *) context)->distinct = linitial(argument_terms(call, call->aggdistinct));
+	return true;
+}
+
+/* The first grouping's columns for the keys of the set, as keys of another. */
+static List *
+regroup_keys(const Grouping *grouping, const HsOperation *first)
+{
+	List *keys = NIL;
+	ListCell *cell;
+
+	foreach(cell, grouping->set)
+		keys =
+			lappend(keys, hs_copy_term(list_nth(grouping->keys, lfirst_int(cell)),
+									   (Expr *) hs_operation_column(first, lfirst_int(cell) + 1)));
+	return keys;
+}
+
+/* What each grouping set must compute for the expressions above, and then their columns. */
+typedef struct Parts
+{
+	Grouping *grouping;
+	List *exprs;
+	List *columns;
+} Parts;
+
+/* Finds the keys, calls and columns in an expression; with `columns`, replaces them. */
+static Node *
+visit_parts(Node *node, void *context)
+{
+	Parts *parts = context;
+	int index = 0;
 
 	if (node == NULL)
-		return false;
-	if (!IsA(node, Aggref))
-		return expression_tree_walker(node, find_distinct, grouping);
-
-	Aggref *aggref = (Aggref *) node;
-
-	if (aggref->aggdistinct == NIL)
-		return false;
-
-	HsTerm *term = hs_make_term(filtered_argument(aggref), HS_FUNCTION_VALUE);
-
-	term->order = linitial_node(SortGroupClause, aggref->aggdistinct)->sortop;
-	if (grouping->distinct && !equal(grouping->distinct->expr, term->expr))
-		hs_decline(grouping->translation, "DISTINCT aggregates of different arguments");
-	grouping->distinct = term;
-	return false;
+		return NULL;
+	if (!IsA(node, Var) && !IsA(node, Aggref) && !IsA(node, GroupingFunc) &&
+		!list_member(hs_term_expressions(parts->grouping->keys), node))
+		return expression_tree_mutator(node, visit_parts, parts);
+	parts->exprs = list_append_unique(parts->exprs, node);
+	while (!equal(list_nth(parts->exprs, index), node))
+		index++;
+	return parts->columns ? copyObject(list_nth(parts->columns, index)) : node;
 }
 
 static HsOperation *
-make_aggregate(HsTranslation *translation, HsOperation *input, List *keys, double groups)
+translate_sets(Grouping *grouping, List *sets, double groups, List **above)
 {
-	HsOperation *aggregate = hs_make_operation(HS_OPERATION_AGGREGATE, input);
+	HsTranslation *translation = grouping->translation;
+	HsOperation *all = NULL;
+	Parts parts = {.grouping = grouping};
+	int shared = hs_share(translation, grouping->partial, NULL)->shared;
 	ListCell *cell;
 
-	aggregate->table = hs_add_table(translation, makeAlias("groups", NIL));
-	aggregate->keys = keys;
-	aggregate->rows = groups;
-	foreach(cell, keys)
-		if (!OidIsValid(((HsTerm *) lfirst(cell))->order))
-			hs_decline(translation, "grouping by a type that has no order");
-	if (list_length(keys) > HS_MAX_KEYS / 2)
-		hs_decline(translation, "too many grouping keys");
-	return aggregate;
+	foreach(cell, grouping->keys)
+		if (!contain_var_clause((Node *) ((HsTerm *) lfirst(cell))->expr))
+			hs_decline(translation, "a constant in a grouping set");
+	if (list_length(sets) > MAX_GROUPING_SETS)
+		hs_decline(translation, "too many grouping sets");
+	visit_parts((Node *) *above, &parts);
+	foreach(cell, translation->obstacle ? list_make1(NIL) : sets)
+	{
+		grouping->set = lfirst(cell);
+		grouping->result =
+			hs_group(translation, hs_read_shared(translation, shared),
+					 regroup_keys(grouping, grouping->partial), groups / list_length(sets));
+		all = hs_append(translation, all,
+						hs_project(translation, grouping->result,
+								   (List *) rewrite_above((Node *) parts.exprs, grouping), NULL),
+						NULL);
+	}
+	parts.columns = hs_operation_columns(all);
+	*above = (List *) visit_parts((Node *) *above, &parts);
+	return all;
 }
 
 HsOperation *
-hs_translate_grouping(HsTranslation *translation, HsOperation *input, List *keys, double groups,
-					  List **above)
+hs_translate_grouping(HsTranslation *translation, HsOperation *input, List *keys, List *sets,
+					  double groups, List **above)
 {
-	Grouping grouping = {.translation = translation, .keys = keys};
-	ListCell *cell;
+	Grouping grouping = {.translation = translation, .keys = keys, .has_sets = sets != NIL};
 
-	find_distinct((Node *) *above, &grouping);
-	if (grouping.distinct)
-	{
-		input = grouping.partial =
-			make_aggregate(translation, input, lappend(list_copy(keys), grouping.distinct),
-						   Max(groups, input->rows / 4));
-		keys = NIL;
-		foreach(cell, grouping.keys)
-		{
-			HsTerm *key =
-				hs_make_term((Expr *) hs_operation_column(input, foreach_current_index(cell) + 1),
-							 HS_FUNCTION_VALUE);
+	for (int i = 0; i < list_length(keys); i++)
+		grouping.set = lappend_int(grouping.set, i);
+	if (find_distinct((Node *) *above, &grouping))
+		grouping.partial = hs_group(translation, input, lappend(list_copy(keys), grouping.distinct),
+									Max(groups, input->rows / 4));
+	else if (sets)
+		grouping.partial = hs_group(translation, input, keys, groups);
+	if (sets)
+		return translate_sets(&grouping, sets, groups, above);
 
-			key->order = ((HsTerm *) lfirst(cell))->order;
-			keys = lappend(keys, key);
-		}
-	}
-	grouping.result = make_aggregate(translation, input, keys, groups);
+	grouping.result = grouping.partial ? hs_group(translation, grouping.partial,
+												  regroup_keys(&grouping, grouping.partial), groups)
+									   : hs_group(translation, input, keys, groups);
 	*above = (List *) rewrite_above((Node *) *above, &grouping);
 	return grouping.result;
 }

@@ -59,22 +59,32 @@ hs_consider_join(HTAB **choices, PlannerInfo *root, HsJoinChoice candidate)
 	double outer_cost = cost_of(*choices, candidate.outer);
 	double inner_cost = cost_of(*choices, candidate.inner);
 	double probe_cost = candidate.inner->rows;
+	bool has_key = false;
+	bool stock_has_key = false;
 	ListCell *cell;
 
 	/* Each right join is offered as a left join too. The genetic search frees its trials. */
 	if ((candidate.type != JOIN_INNER && candidate.type != JOIN_LEFT &&
-		 candidate.type != JOIN_SEMI && candidate.type != JOIN_ANTI) ||
+		 candidate.type != JOIN_SEMI && candidate.type != JOIN_ANTI &&
+		 candidate.type != JOIN_FULL) ||
 		candidate.rel->reloptkind != RELOPT_JOINREL || outer_cost < 0 || inner_cost < 0 ||
 		GetMemoryChunkContext(candidate.rel) != root->planner_cxt)
 		return;
 
 	foreach(cell, candidate.restrictions)
-		if (hs_is_join_key(&candidate, lfirst(cell)))
-		{
-			/* A larger table misses the processor's caches more often. */
-			probe_cost = 1 + log2(1 + candidate.inner->rows / 65536) / 2;
-			break;
-		}
+	{
+		RestrictInfo *restriction = lfirst(cell);
+
+		has_key = has_key || hs_is_join_key(&candidate, restriction);
+		stock_has_key |= restriction->can_join && (restriction->mergeopfamilies ||
+												   OidIsValid(restriction->hashjoinoperator));
+	}
+	if (stock_has_key && !has_key)
+		return;
+
+	/* A larger table misses the processor's caches more often. */
+	if (has_key)
+		probe_cost = 1 + log2(1 + candidate.inner->rows / 65536) / 2;
 	candidate.cost = outer_cost + inner_cost + probe_cost * candidate.outer->rows +
 					 BUILD_COST * candidate.inner->rows + MATCH_COST * candidate.rel->rows;
 

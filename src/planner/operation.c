@@ -1,9 +1,8 @@
 /*
- * Making operations, and storing them in a plan.
+ * Making operations, and finding what they read.
  */
 #include "postgres.h"
 
-#include "catalog/pg_type_d.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -41,130 +40,174 @@ hs_term_expressions(List *terms)
 	return exprs;
 }
 
+HsTerm *
+hs_copy_term(const HsTerm *term, Expr *expr)
+{
+	HsTerm *copy = palloc(sizeof(HsTerm));
+
+	*copy = *term;
+	copy->expr = expr;
+	return copy;
+}
+
+List *
+hs_make_terms(List *exprs)
+{
+	List *terms = NIL;
+	ListCell *cell;
+
+	foreach(cell, exprs)
+		terms = lappend(terms, hs_make_term(lfirst(cell), HS_FUNCTION_VALUE));
+	return terms;
+}
+
+static int
+defined_keys(const HsOperation *operation)
+{
+	return operation->kind == HS_OPERATION_AGGREGATE ? list_length(operation->keys) : 0;
+}
+
 Var *
 hs_operation_column(const HsOperation *operation, int attnum)
 {
-	int nkeys = list_length(operation->keys);
+	int nkeys = defined_keys(operation);
 	HsTerm *term = attnum <= nkeys ? list_nth(operation->keys, attnum - 1)
 								   : list_nth(operation->terms, attnum - 1 - nkeys);
 	Node *expr = (Node *) term->expr;
 
 	if (OidIsValid(term->type))
 		return makeVar(operation->table, (AttrNumber) attnum, term->type, -1, InvalidOid, 0);
-	return makeVar(operation->table, (AttrNumber) attnum, exprType(expr), exprTypmod(expr),
+	return makeVar(operation->table, (AttrNumber) attnum, exprType(expr),
+				   operation->kind == HS_OPERATION_APPEND ? -1 : exprTypmod(expr),
 				   exprCollation(expr), 0);
 }
 
-/* One function lists the fields for both directions, so that the two cannot disagree. */
-typedef struct Cursor
+List *
+hs_operation_columns(const HsOperation *operation)
 {
-	List *items;
-	int next; /* negative when writing */
-} Cursor;
+	List *columns = NIL;
 
-static void *
-transfer_node(Cursor *cursor, void *node)
-{
-	if (cursor->next >= 0)
-		return list_nth(cursor->items, cursor->next++);
-	cursor->items = lappend(cursor->items, node);
-	return node;
+	for (int attnum = 1; attnum <= defined_keys(operation) + list_length(operation->terms);
+		 attnum++)
+		columns = lappend(columns, hs_operation_column(operation, attnum));
+	return columns;
 }
 
-static int
-transfer_int(Cursor *cursor, int value)
+static bool
+terms_are_equal(const HsTerm *a, const HsTerm *b)
 {
-	return intVal(transfer_node(cursor, cursor->next < 0 ? makeInteger(value) : NULL));
+	return a->function == b->function && a->type == b->type && a->order == b->order &&
+		   a->collation == b->collation && a->nulls_first == b->nulls_first &&
+		   a->shift == b->shift && equal(a->expr, b->expr);
 }
 
-static double
-transfer_double(Cursor *cursor, double value)
+Expr *
+hs_add_term(HsOperation *operation, HsTerm term)
 {
-	Const *constant = cursor->next >= 0 ? NULL
-										: makeConst(FLOAT8OID, -1, InvalidOid, sizeof(float8),
-													Float8GetDatum(value), false, true);
+	int index = 0;
 
-	return DatumGetFloat8(((Const *) transfer_node(cursor, constant))->constvalue);
+	while (index < list_length(operation->terms) &&
+		   !terms_are_equal(list_nth(operation->terms, index), &term))
+		index++;
+	if (index == list_length(operation->terms))
+		operation->terms = lappend(operation->terms, hs_copy_term(&term, term.expr));
+	return (Expr *) hs_operation_column(operation, defined_keys(operation) + index + 1);
 }
 
-#define NODE(field) ((field) = transfer_node(cursor, field))
-#define INT(field) ((field) = transfer_int(cursor, (int) (field)))
-#define DOUBLE(field) ((field) = transfer_double(cursor, field))
+List *
+hs_operation_expressions(const HsOperation *operation)
+{
+	return list_make5(operation->equalities, operation->join_conditions,
+					  hs_term_expressions(operation->keys), hs_term_expressions(operation->terms),
+					  hs_term_expressions(operation->inner_terms));
+}
+
+bool
+hs_is_sorted(const HsOperation *operation, List *keys)
+{
+	ListCell *cell;
+
+	if (keys == NIL)
+		return true;
+	if (operation->kind != HS_OPERATION_WINDOW)
+		return false;
+	foreach(cell, keys)
+		if (foreach_current_index(cell) == list_length(operation->keys) ||
+			!terms_are_equal(lfirst(cell), list_nth(operation->keys, foreach_current_index(cell))))
+			return hs_is_sorted(operation->input, operation->keys) &&
+				   hs_is_sorted(operation->input, keys);
+	return true;
+}
+
+bool
+hs_has_var(List *vars, const Var *var)
+{
+	ListCell *cell;
+
+	foreach(cell, vars)
+		if (lfirst_node(Var, cell)->varno == var->varno &&
+			lfirst_node(Var, cell)->varattno == var->varattno)
+			return true;
+	return false;
+}
+
+static bool
+collect_vars(Node *node, void *context)
+{
+	List **vars = context;
+
+	if (node == NULL || !IsA(node, Var))
+		return expression_tree_walker(node, collect_vars, vars);
+	if (!hs_has_var(*vars, (Var *) node))
+		*vars = lappend(*vars, node);
+	return false;
+}
+
+List *
+hs_add_vars(List *vars, void *expr)
+{
+	vars = list_copy(vars);
+	collect_vars(expr, &vars);
+	return vars;
+}
 
 static void
-transfer_terms(Cursor *cursor, List **terms)
+prune_terms(const HsOperation *operation, List *terms, List *read)
 {
-	int count = transfer_int(cursor, list_length(*terms));
+	ListCell *cell;
 
-	for (int i = 0; i < count; i++)
+	foreach(cell, terms)
 	{
-		if (cursor->next >= 0)
-			*terms = lappend(*terms, palloc0(sizeof(HsTerm)));
+		Var *column = hs_operation_column(operation, defined_keys(operation) +
+														 foreach_current_index(cell) + 1);
 
-		HsTerm *term = list_nth(*terms, i);
-
-		NODE(term->expr);
-		INT(term->function);
-		INT(term->type);
-		INT(term->order);
-		INT(term->collation);
-		INT(term->nulls_first);
+		if (!hs_has_var(read, column))
+			*(HsTerm *) lfirst(cell) = *hs_make_term(
+				(Expr *) makeNullConst(column->vartype, -1, column->varcollid), HS_FUNCTION_VALUE);
 	}
 }
 
 static void
-transfer_operation(Cursor *cursor, HsOperation **link)
+prune_operation(HsOperation *operation, List **read)
 {
 	check_stack_depth();
-	if (!transfer_int(cursor, *link != NULL))
+	if (operation == NULL)
 		return;
-	if (cursor->next >= 0)
-		*link = palloc0(sizeof(HsOperation));
-
-	HsOperation *operation = *link;
-
-	INT(operation->kind);
-	INT(operation->table);
-	DOUBLE(operation->rows);
-	NODE(operation->conditions);
-	NODE(operation->relations);
-	NODE(operation->attnums);
-	DOUBLE(operation->rows_per_page);
-	INT(operation->join_type);
-	NODE(operation->equalities);
-	NODE(operation->join_conditions);
-	NODE(operation->offset);
-	NODE(operation->limit);
-	transfer_terms(cursor, &operation->keys);
-	transfer_terms(cursor, &operation->terms);
-	transfer_operation(cursor, &operation->input);
-	transfer_operation(cursor, &operation->inner);
-}
-
-static void
-transfer_plan(Cursor *cursor, HsPlan *plan)
-{
-	NODE(plan->outputs);
-	NODE(plan->names);
-	transfer_operation(cursor, &plan->root);
+	collect_vars((Node *) operation->conditions, read);
+	prune_terms(operation, operation->terms, *read);
+	prune_terms(operation, operation->inner_terms, *read);
+	collect_vars((Node *) hs_operation_expressions(operation), read);
+	prune_operation(operation->input, read);
+	prune_operation(operation->inner, read);
 }
 
 List *
-hs_plan_to_list(const HsPlan *plan)
+hs_plan_prune(HsPlan *plan)
 {
-	Cursor cursor = {.next = -1};
-	HsPlan copy = *plan;
+	List *read = hs_add_vars(NIL, plan->outputs);
 
-	transfer_plan(&cursor, &copy);
-	return cursor.items;
-}
-
-HsPlan *
-hs_plan_from_list(List *list)
-{
-	Cursor cursor = {.items = list};
-	HsPlan *plan = palloc0(sizeof(HsPlan));
-
-	transfer_plan(&cursor, plan);
-	return plan;
+	prune_operation(plan->root, &read);
+	for (int i = list_length(plan->shared) - 1; i >= 0; i--)
+		prune_operation(list_nth(plan->shared, i), &read);
+	return read;
 }

@@ -8,11 +8,14 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type_d.h"
 #include "executor/executor.h"
 #include "nodes/extensible.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
-#include "utils/lsyscache.h"
+#include "utils/fmgroids.h"
 
 #include "compat.h"
 #include "executor/node.h"
@@ -35,12 +38,26 @@ static planner_hook_type next_planner;
 static set_join_pathlist_hook_type next_join_hook;
 static create_upper_paths_hook_type next_upper_hook;
 
+/* A set operation's Vars belong to no relation. EXPLAIN can name those of its first member. */
+static Node *
+name_set_columns(Node *node, void *targets)
+{
+	if (node == NULL || !IsA(node, Var))
+		return expression_tree_mutator(node, name_set_columns, targets);
+	if (((Var *) node)->varattno > list_length(targets))
+		return (Node *) makeNullConst(exprType(node), -1, InvalidOid);
+	return (Node *) copyObject(
+		list_nth_node(TargetEntry, targets, ((Var *) node)->varattno - 1)->expr);
+}
+
 static Plan *
 plan_node(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
 		  List *children)
 {
 	CustomScan *scan = makeNode(CustomScan);
 
+	if (root->parse->setOperations)
+		tlist = (List *) name_set_columns((Node *) tlist, root->parse->targetList);
 	scan->scan.plan.targetlist = tlist;
 	scan->custom_scan_tlist = copyObject(tlist);
 	scan->custom_plans = children;
@@ -70,48 +87,24 @@ wrap(Path *twin, const HsPlan *plan, RelOptInfo *final_rel)
 	return &path->path;
 }
 
-/* Where a path keeps its only input, or NULL. */
-static Path **
-input_of(Path *path)
-{
-	switch (nodeTag(path))
-	{
-#define INPUT(type, field)                                                                         \
-	case T_##type:                                                                                 \
-		return &((type *) path)->field
-		INPUT(AggPath, subpath);
-		INPUT(GatherMergePath, subpath);
-		INPUT(GatherPath, subpath);
-		INPUT(GroupPath, subpath);
-		INPUT(GroupingSetsPath, subpath);
-		INPUT(IncrementalSortPath, spath.subpath);
-		INPUT(LimitPath, subpath);
-		INPUT(ModifyTablePath, subpath);
-		INPUT(ProjectSetPath, subpath);
-		INPUT(ProjectionPath, subpath);
-		INPUT(SortPath, subpath);
-		INPUT(UpperUniquePath, subpath);
-		INPUT(WindowAggPath, subpath);
-#undef INPUT
-		default:
-			return NULL;
-	}
-}
-
 static bool
 is_gather(const Path *path)
 {
 	return IsA(path, GatherPath) || IsA(path, GatherMergePath);
 }
 
-/* Does it read all its input before it returns a row? */
+static bool
+reads_all_first(const Path *path)
+{
+	return IsA(path, SortPath) ||
+		   (IsA(path, AggPath) && ((AggPath *) path)->aggstrategy != AGG_SORTED);
+}
+
+/* Is nearly all its work done before it returns a row? */
 static bool
 blocks(Path *path)
 {
-	if (IsA(path, SortPath) ||
-		(IsA(path, AggPath) && ((AggPath *) path)->aggstrategy != AGG_SORTED))
-		return true;
-	return input_of(path) && blocks(*input_of(path));
+	return reads_all_first(path) || (hs_path_input(path) && blocks(*hs_path_input(path)));
 }
 
 /* Finds which of the level's steps a path has been through. */
@@ -120,11 +113,17 @@ find_extent(PlannerInfo *root, Path *path, HsExtent *extent)
 {
 	while (IsA(path, ProjectionPath) || IsA(path, SortPath) || IsA(path, IncrementalSortPath) ||
 		   is_gather(path))
-		path = *input_of(path);
-	if (path->parent == hs_top_relation(root))
+		path = *hs_path_input(path);
+	if (IsA(path, ProjectSetPath))
+		return false;
+	if (root->parse->setOperations)
+		*extent = HS_THROUGH_DISTINCT;
+	else if (path->parent == hs_top_relation(root))
 		*extent = HS_THROUGH_JOINS;
 	else if (list_member_ptr(root->upper_rels[UPPERREL_GROUP_AGG], path->parent))
 		*extent = HS_THROUGH_GROUPING;
+	else if (IsA(path, WindowAggPath) && ((WindowAggPath *) path)->topwindow)
+		*extent = HS_THROUGH_WINDOWS;
 	else if (list_member_ptr(root->upper_rels[UPPERREL_DISTINCT], path->parent))
 		*extent = HS_THROUGH_DISTINCT;
 	else
@@ -159,16 +158,42 @@ find_order(PlannerInfo *root, Path *path, List **order)
 	return true;
 }
 
+/* These show how a value is stored, which the engine does not keep. */
+static bool
+inspects_storage(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, inspects_storage, context, 0);
+
+	Oid function = IsA(node, FuncExpr) ? ((FuncExpr *) node)->funcid : F_NOW;
+
+	return function == F_PG_COLUMN_SIZE || function == F_PG_COLUMN_COMPRESSION ||
+		   function == HS_F_PG_COLUMN_TOAST_CHUNK_ID ||
+		   expression_tree_walker(node, inspects_storage, context);
+}
+
 static HsPlan *
 translate_path(PlannerInfo *root, RelOptInfo *final_rel, Path *path, bool is_result)
 {
-	HsTranslation translation = {.joins = planning->joins};
+	HsTranslation translation = {.global = root->glob, .joins = planning->joins};
 	HsGoal goal = {.outputs = path->pathtarget->exprs,
 				   .limited = IsA(path, LimitPath) && path->parent == final_rel,
 				   .rows = path->rows};
 
-	if (!find_extent(root, goal.limited ? *input_of(path) : path, &goal.extent))
+	if (!find_extent(root, goal.limited ? *hs_path_input(path) : path, &goal.extent))
 		return NULL;
+	/* A set operation's path can have one more column, which tells the sides apart. */
+	if (root->parse->setOperations &&
+		list_length(goal.outputs) > list_length(root->parse->targetList))
+		goal.outputs = lappend(list_delete_last(list_copy(goal.outputs)),
+							   makeNullConst(INT4OID, -1, InvalidOid));
+	if (root->parse->hasTargetSRFs && goal.extent > HS_THROUGH_JOINS)
+		return NULL;
+	for (PlannerInfo *level = root; level; level = level->parent_root)
+		if (inspects_storage((Node *) level->parse, NULL))
+			return NULL;
 	if (is_result)
 		goal.order = hs_clause_terms(root, root->parse->sortClause);
 	else if (!find_order(root, path, &goal.order))
@@ -177,7 +202,10 @@ translate_path(PlannerInfo *root, RelOptInfo *final_rel, Path *path, bool is_res
 	HsPlan *plan = hs_translate(&translation, root, &goal);
 
 	/* With nothing to add to a subquery, leave it to that level's own node. */
-	return plan && plan->root->kind != HS_OPERATION_PROJECT ? plan : NULL;
+	return plan && (plan->root->kind != HS_OPERATION_PROJECT || root->parse->setOperations ||
+					root->parse->groupingSets || root->placeholder_list)
+			   ? plan
+			   : NULL;
 }
 
 static void
@@ -187,7 +215,7 @@ wrap_highest(PlannerInfo *root, RelOptInfo *final_rel, Path **link)
 	bool is_result = is_top;
 	bool partly_read = is_top ? planning->is_cursor : root->tuple_fraction > 0;
 
-	for (; link != NULL && !IsA(*link, CustomPath); link = input_of(*link), is_result = false)
+	for (; link != NULL && !IsA(*link, CustomPath); link = hs_path_input(*link), is_result = false)
 	{
 		Path *path = *link;
 
@@ -208,11 +236,9 @@ wrap_highest(PlannerInfo *root, RelOptInfo *final_rel, Path **link)
 			*link = wrap(path, plan, final_rel);
 			return;
 		}
-		if (is_gather(path))
+		if (is_gather(path) || root->parse->setOperations)
 			return;
-		if (IsA(path, SortPath) ||
-			(IsA(path, AggPath) && ((AggPath *) path)->aggstrategy != AGG_SORTED))
-			partly_read = false;
+		partly_read &= !reads_all_first(path);
 	}
 }
 
@@ -225,7 +251,7 @@ is_eligible(PlannerInfo *root)
 	for (PlannerInfo *level = root; level; level = level->parent_root)
 		if (level->parse->hasRecursive || (level != root && level->plan_params))
 			return false;
-	return root->simple_rel_array_size > 0 && root->parse->setOperations == NULL;
+	return root->simple_rel_array_size > 0;
 }
 
 static void

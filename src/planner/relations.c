@@ -1,23 +1,20 @@
 /*
- * Translates a query level's tables and joins.
+ * Translates a query level's joins, and the restrictions on each relation.
  */
 #include "postgres.h"
 
-#include "access/table.h"
-#include "access/tableam.h"
-#include "catalog/catalog.h"
+#include <math.h>
+
 #include "miscadmin.h"
-#include "nodes/nodeFuncs.h"
-#include "optimizer/appendinfo.h"
+#include "nodes/makefuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
-#include "utils/lsyscache.h"
 
 #include "engine/stage.h"
 #include "planner/joins.h"
-#include "planner/translate.h"
+#include "planner/level.h"
 
 typedef struct RankedCondition
 {
@@ -67,95 +64,49 @@ translate_conditions(HsLevel *level, List *restrictions)
 	return hs_translate_expression(level, clauses);
 }
 
-static void
-add_heap(HsLevel *level, HsOperation *scan, RelOptInfo *rel, RelOptInfo *top,
-		 BlockNumber *most_pages)
-{
-	RangeTblEntry *entry = planner_rt_fetch(rel->relid, level->root);
-	Relation relation = table_open(entry->relid, NoLock);
-	List *attnums = NIL;
-
-	if (relation->rd_tableam != GetHeapamTableAmRoutine() || IsCatalogRelation(relation) ||
-		entry->tablesample)
-		hs_decline(level->translation,
-				   "a foreign table, a catalog, a sample or another access method");
-	table_close(relation, NoLock);
-
-	for (AttrNumber attnum = 1; rel != top && attnum <= top->max_attr; attnum++)
-		attnums = lappend_int(attnums, attnum);
-	if (rel != top)
-	{
-		List *ancestry = NIL;
-		ListCell *step;
-		ListCell *cell;
-
-		for (Index relid = rel->relid; relid != top->relid;
-			 relid = level->root->append_rel_array[relid]->parent_relid)
-			ancestry = lcons(level->root->append_rel_array[relid], ancestry);
-		foreach(step, ancestry)
-			foreach(cell, attnums)
-			{
-				Var *var = lfirst_int(cell)
-							   ? list_nth(lfirst_node(AppendRelInfo, step)->translated_vars,
-										  lfirst_int(cell) - 1)
-							   : NULL;
-
-				lfirst_int(cell) = var ? var->varattno : 0; /* 0 for a dropped column */
-			}
-	}
-	scan->relations = lappend_oid(scan->relations, entry->relid);
-	scan->attnums = lappend(scan->attnums, attnums);
-
-	/* The density of the largest part stands for all. */
-	if (rel->pages > *most_pages)
-	{
-		*most_pages = rel->pages;
-		scan->rows_per_page = rel->tuples / rel->pages;
-	}
-}
-
-/* Adds the table, or those of its descendants that planning has not ruled out. */
-static void
-add_heaps(HsLevel *level, HsOperation *scan, RelOptInfo *rel, RelOptInfo *top,
-		  BlockNumber *most_pages)
-{
-	PlannerInfo *root = level->root;
-	ListCell *cell;
-
-	if (rel == NULL || IS_DUMMY_REL(rel))
-		return;
-	if (!planner_rt_fetch(rel->relid, root)->inh)
-		add_heap(level, scan, rel, top, most_pages);
-	else
-		foreach(cell, root->append_rel_list)
-		{
-			AppendRelInfo *link = lfirst(cell);
-
-			if (link->parent_relid == rel->relid)
-				add_heaps(level, scan, root->simple_rel_array[link->child_relid], top, most_pages);
-		}
-}
-
 static HsOperation *
 translate_base(HsLevel *level, RelOptInfo *rel)
 {
 	RangeTblEntry *entry = planner_rt_fetch(rel->relid, level->root);
-	HsOperation *operation;
+	HsOperation *operation = hs_translate_input(level, rel);
+	List *restrictions = NIL;
+	ListCell *cell;
 
-	if (entry->rtekind == RTE_RELATION)
-	{
-		operation = hs_make_operation(HS_OPERATION_SCAN, NULL);
-		operation->table = hs_add_table(level->translation, entry->eref);
-		add_heaps(level, operation, rel, rel, &(BlockNumber){0});
-	}
-	else if (entry->rtekind == RTE_SUBQUERY && rel->subroot)
-		operation = hs_translate_subquery(level->translation, rel->subroot, entry->eref);
-	else
-		return hs_decline(level->translation, "an input that is not a table or a subquery");
 	if (operation == NULL)
 		return NULL;
 	level->tables[rel->relid] = operation->table;
-	operation->conditions = translate_conditions(level, rel->baserestrictinfo);
+	if (entry->rtekind == RTE_SUBQUERY && entry->inh)
+		return operation;
+	foreach(cell, rel->baserestrictinfo)
+		if (rel->reloptkind == RELOPT_BASEREL && hs_set_correlation_aside(level, lfirst(cell)))
+			level->growth[rel->relid] -=
+				log(Max(1e-9, clause_selectivity(level->root, lfirst(cell), 0, JOIN_INNER, NULL)));
+		else
+			restrictions = lappend(restrictions, lfirst(cell));
+	operation->conditions = translate_conditions(level, restrictions);
+	return operation;
+}
+
+/* An expression that an outer join may make NULL is computed beneath that join. */
+static HsOperation *
+add_placeholders(HsLevel *level, RelOptInfo *rel, HsOperation *operation)
+{
+	ListCell *cell;
+
+	foreach(cell, level->root->placeholder_list)
+	{
+		PlaceHolderInfo *placeholder = lfirst(cell);
+
+		if (!bms_is_subset(placeholder->ph_eval_at, rel->relids) ||
+			get_tle_by_resno(level->placeholders, (AttrNumber) placeholder->phid))
+			continue;
+		operation = hs_project(
+			level->translation, operation,
+			list_make1(hs_translate_expression(level, placeholder->ph_var->phexpr)), NULL);
+		level->placeholders = lappend(level->placeholders,
+									  makeTargetEntry((Expr *) hs_operation_column(operation, 1),
+													  (AttrNumber) placeholder->phid, NULL, false));
+	}
 	return operation;
 }
 
@@ -168,9 +119,14 @@ translate_join(HsLevel *level, const HsJoinChoice *choice)
 	List *filters = NIL;
 	ListCell *cell;
 
+	int outer_correlations = choice->type == JOIN_FULL ? 0 : list_length(level->correlations);
+
 	join->inner = join->input ? hs_translate_relation(level, choice->inner) : NULL;
 	if (join->inner == NULL)
 		return NULL;
+	if (choice->type != JOIN_INNER && list_length(level->correlations) > outer_correlations)
+		return hs_decline(level->translation,
+						  "a subquery correlated beneath an outer or semi join");
 	join->join_type = choice->type;
 	foreach(cell, choice->restrictions)
 	{
@@ -193,6 +149,10 @@ translate_join(HsLevel *level, const HsJoinChoice *choice)
 	}
 	join->join_conditions = translate_conditions(level, further);
 	join->conditions = translate_conditions(level, filters);
+
+	/* Sides that equal the same outer value have no equality between them. */
+	if (level->correlations && join->equalities == NIL)
+		return hs_decline(level->translation, "a subquery correlated on a join's key");
 	return join;
 }
 
@@ -209,10 +169,12 @@ hs_translate_relation(HsLevel *level, RelOptInfo *rel)
 	if (rel->lateral_relids)
 		return hs_decline(level->translation, "a lateral reference");
 	if (IS_JOIN_REL(rel) && choice == NULL)
-		return hs_decline(level->translation, "a full join");
+		return hs_decline(level->translation, "a join on keys that the engine cannot compare");
 	operation = choice ? translate_join(level, choice) : translate_base(level, rel);
 	if (operation == NULL || level->translation->obstacle)
 		return NULL;
 	operation->rows = rel->rows;
-	return operation;
+	for (int relid = -1; (relid = bms_next_member(rel->relids, relid)) >= 0;)
+		operation->rows *= exp(level->growth[relid]);
+	return add_placeholders(level, rel, operation);
 }

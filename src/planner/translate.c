@@ -1,99 +1,54 @@
 /*
- * Translates the steps of a query level that come after its joins, and its expressions.
+ * Translates the steps of a query level that come after its joins.
  */
 #include "postgres.h"
 
-#include "catalog/pg_type_d.h"
+#include "catalog/pg_operator_d.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "optimizer/pathnode.h"
-#include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
 
 #include "compat.h"
-#include "planner/translate.h"
+#include "planner/level.h"
+#include "planner/operators.h"
 
-void *
-hs_decline(HsTranslation *translation, const char *obstacle)
+/* The lists of expressions that each step rewrites for those above it. */
+enum
 {
-	if (translation->obstacle == NULL)
-		translation->obstacle = obstacle;
-	return NULL;
-}
+	OUTPUTS,
+	ORDER,
+	DISTINCT,
+	WINDOW_KEYS,
+	WINDOW_CONDITIONS,
+	HAVING
+};
 
-int
-hs_add_table(HsTranslation *translation, Alias *names)
+Path **
+hs_path_input(Path *path)
 {
-	translation->names = lappend(translation->names, names);
-	return list_length(translation->names);
-}
-
-/* These show how a value is stored, which the engine does not keep. */
-static bool
-inspects_storage(Oid function)
-{
-	return function == F_PG_COLUMN_SIZE || function == F_PG_COLUMN_COMPRESSION ||
-		   function == HS_F_PG_COLUMN_TOAST_CHUNK_ID;
-}
-
-static bool
-find_inspection(Node *node, void *context)
-{
-	if (node && IsA(node, FuncExpr) && inspects_storage(((FuncExpr *) node)->funcid))
-		return true;
-	return expression_tree_walker(node, find_inspection, context);
-}
-
-/* Stock's nodes above ours would see values that we have decompressed. */
-static bool
-is_storage_inspected(PlannerInfo *root)
-{
-	for (; root; root = root->parent_root)
-		if (find_inspection((Node *) list_make3(root->parse->targetList, root->parse->jointree,
-												root->parse->havingQual),
-							NULL))
-			return true;
-	return false;
-}
-
-static Node *
-translate_node(Node *node, void *context)
-{
-	HsLevel *level = context;
-	const char *obstacle = NULL;
-
-	if (node == NULL)
-		return NULL;
-	if (IsA(node, Var))
+	switch (nodeTag(path))
 	{
-		Var *var = (Var *) node;
-
-		if (var->varattno > 0 && var->varlevelsup == 0 && level->tables[var->varno] != 0)
-			return (Node *) makeVar(level->tables[var->varno], var->varattno, var->vartype,
-									var->vartypmod, var->varcollid, 0);
-		obstacle = "a system column or a whole row";
+#define INPUT(type, field)                                                                         \
+	case T_##type:                                                                                 \
+		return &((type *) path)->field
+		INPUT(AggPath, subpath);
+		INPUT(GatherMergePath, subpath);
+		INPUT(GatherPath, subpath);
+		INPUT(GroupPath, subpath);
+		INPUT(GroupingSetsPath, subpath);
+		INPUT(IncrementalSortPath, spath.subpath);
+		INPUT(LimitPath, subpath);
+		INPUT(ModifyTablePath, subpath);
+		INPUT(ProjectSetPath, subpath);
+		INPUT(ProjectionPath, subpath);
+		INPUT(SortPath, subpath);
+		INPUT(UpperUniquePath, subpath);
+		INPUT(WindowAggPath, subpath);
+#undef INPUT
+		default:
+			return NULL;
 	}
-	else if (IsA(node, SubPlan) || IsA(node, AlternativeSubPlan))
-		obstacle = "a subquery that runs for each row";
-	else if (IsA(node, PlaceHolderVar))
-		obstacle = "an expression on the nullable side of an outer join";
-	else if (IsA(node, WindowFunc) || IsA(node, GroupingFunc) || IsA(node, CurrentOfExpr))
-		obstacle = "a window function or grouping set";
-
-	if (obstacle == NULL)
-		return expression_tree_mutator(node, translate_node, level);
-	hs_decline(level->translation, obstacle);
-	return node;
-}
-
-void *
-hs_translate_expression(HsLevel *level, void *expr)
-{
-	if (contain_volatile_functions(expr))
-		hs_decline(level->translation, "a volatile function");
-	return translate_node(expr, level);
 }
 
 List *
@@ -115,22 +70,15 @@ hs_clause_terms(PlannerInfo *root, List *clauses)
 	return terms;
 }
 
-/* Copies of the terms, with other expressions. */
-static List *
-with_expressions(List *terms, List *exprs)
+List *
+hs_with_expressions(List *terms, List *exprs)
 {
 	List *copies = NIL;
 	ListCell *term;
 	ListCell *expr;
 
 	forboth(term, terms, expr, exprs)
-	{
-		HsTerm *copy = palloc(sizeof(HsTerm));
-
-		*copy = *(HsTerm *) lfirst(term);
-		copy->expr = lfirst(expr);
-		copies = lappend(copies, copy);
-	}
+		copies = lappend(copies, hs_copy_term(lfirst(term), lfirst(expr)));
 	return copies;
 }
 
@@ -142,93 +90,213 @@ upper_rows(PlannerInfo *root, UpperRelationKind kind)
 	return rel->cheapest_total_path ? rel->cheapest_total_path->rows : 1;
 }
 
-static const char *
-level_obstacle(PlannerInfo *root, HsExtent extent)
+HsLevel
+hs_make_level(HsTranslation *translation, PlannerInfo *root)
 {
-	Query *query = root->parse;
+	return (HsLevel){.translation = translation,
+					 .root = root,
+					 .tables = palloc0(root->simple_rel_array_size * sizeof(int)),
+					 .growth = palloc0(root->simple_rel_array_size * sizeof(double))};
+}
 
-	if (query->setOperations)
-		return "a set operation";
-	if (root->rowMarks || root->hasRecursion)
-		return "a locking clause or recursion";
-	if (query->hasTargetSRFs)
-		return "a set-returning function";
-	if (is_storage_inspected(root))
-		return "a function that inspects storage";
+const char *
+hs_level_obstacle(PlannerInfo *root)
+{
+	if (root->parse->commandType != CMD_SELECT && root->parse->commandType != CMD_INSERT)
+		return "a statement that changes rows";
+	if (root->rowMarks)
+		return "a locking clause";
+	if (root->hasRecursion)
+		return "recursion";
 	if (root->minmax_aggs)
 		return "min or max from an index";
-	if (extent >= HS_THROUGH_GROUPING && query->groupingSets)
-		return "grouping sets";
-	if (extent >= HS_THROUGH_DISTINCT && (query->hasWindowFuncs || query->hasDistinctOn))
-		return "a window function or DISTINCT ON";
 	return NULL;
 }
 
-/* The lists of expressions that lie above a level's grouping. */
-enum
+/* A grouping set, and GROUPING's arguments, name keys by reference; we number them instead. */
+static List *
+key_indexes(List *references, List *clauses)
 {
-	OUTPUTS,
-	ORDER,
-	DISTINCT,
-	HAVING
-};
+	List *indexes = NIL;
+	ListCell *reference;
+	ListCell *clause;
+
+	foreach(reference, references)
+		foreach(clause, clauses)
+			if (lfirst_node(SortGroupClause, clause)->tleSortGroupRef ==
+				(Index) lfirst_int(reference))
+			{
+				indexes = lappend_int(indexes, foreach_current_index(clause));
+				break;
+			}
+	return indexes;
+}
+
+static bool
+number_grouping_arguments(Node *node, void *clauses)
+{
+	if (node == NULL || !IsA(node, GroupingFunc))
+		return expression_tree_walker(node, number_grouping_arguments, clauses);
+	((GroupingFunc *) node)->cols = key_indexes(((GroupingFunc *) node)->refs, clauses);
+	return false;
+}
+
+static HsOperation *
+translate_group_by(HsLevel *level, HsOperation *input, List **above)
+{
+	PlannerInfo *root = level->root;
+	List *clauses = root->parse->groupingSets ? root->parse->groupClause : hs_group_clauses(root);
+	List *keys = hs_clause_terms(root, clauses);
+	List *sets = NIL;
+	ListCell *cell;
+
+	foreach(cell, root->parse->groupingSets)
+		sets = lappend(sets, key_indexes(lfirst(cell), clauses));
+	number_grouping_arguments((Node *) *above, clauses);
+	keys = hs_with_expressions(keys, hs_translate_expression(level, hs_term_expressions(keys)));
+	if (level->translation->obstacle)
+		return NULL;
+
+	HsOperation *operation = hs_translate_grouping(level->translation, input, keys, sets,
+												   upper_rows(root, UPPERREL_GROUP_AGG), above);
+
+	operation->conditions = list_nth(*above, HAVING);
+	return operation;
+}
+
+/* Keeps the first row of each run of equal keys, in that order. */
+static HsOperation *
+translate_distinct_on(HsLevel *level, HsOperation *input, List *distinct, List *order)
+{
+	Query *query = level->root->parse;
+	List *further = NIL;
+	ListCell *cell;
+
+	foreach(cell, query->sortClause)
+		if (!list_member(query->distinctClause, lfirst(cell)))
+			further = lappend(further, list_nth(order, foreach_current_index(cell)));
+
+	HsOperation *window = hs_partition(level->translation, input, distinct, further);
+
+	window->conditions = list_make1(hs_apply_operator(
+		HS_INT8_EQUAL, hs_position(window, HS_FUNCTION_ROW_NUMBER), hs_int8(1), InvalidOid));
+	window->rows = upper_rows(level->root, UPPERREL_DISTINCT);
+	return window;
+}
+
+/* The level's windows from the lowest up, and the conditions that the query above has moved into
+ * them. */
+static List *
+list_windows(PlannerInfo *root, List **keys, List **conditions)
+{
+	List *windows = NIL;
+
+	for (Path *path = linitial(fetch_upper_rel(root, UPPERREL_WINDOW, NULL)->pathlist);
+		 path && path->parent->reloptkind == RELOPT_UPPER_REL;
+		 path = hs_path_input(path) ? *hs_path_input(path) : NULL)
+	{
+		if (IsA(path, CustomPath))
+			path = linitial(((CustomPath *) path)->custom_paths);
+		if (!IsA(path, WindowAggPath))
+			continue;
+
+		WindowClause *clause = ((WindowAggPath *) path)->winclause;
+
+		windows = lcons(clause, windows);
+		*keys = lcons(hs_term_expressions(hs_clause_terms(
+						  root, list_concat_copy(clause->partitionClause, clause->orderClause))),
+					  *keys);
+		*conditions = list_concat(*conditions, hs_run_conditions((WindowAggPath *) path));
+	}
+	return windows;
+}
+
+static HsOperation *
+translate_order(HsLevel *level, HsOperation *input, const HsGoal *goal, List *order)
+{
+	Query *query = level->root->parse;
+
+	if (!goal->limited && hs_is_sorted(input, order))
+		return input;
+
+	HsOperation *sort = hs_make_operation(HS_OPERATION_SORT, input);
+
+	sort->keys = order;
+	sort->rows = goal->rows;
+	if (!goal->limited)
+		return sort;
+	sort->offset = hs_translate_expression(level, query->limitOffset);
+	sort->limit = hs_translate_expression(level, query->limitCount);
+	if (query->limitOption == LIMIT_OPTION_WITH_TIES)
+		hs_decline(level->translation, "WITH TIES");
+	return sort;
+}
 
 static HsOperation *
 translate_level(HsTranslation *translation, PlannerInfo *root, const HsGoal *goal, List **outputs)
 {
 	Query *query = root->parse;
-	HsLevel level = {translation, root, palloc0(root->simple_rel_array_size * sizeof(int))};
-	const char *obstacle = level_obstacle(root, goal->extent);
+	HsLevel level = hs_make_level(translation, root);
+	const char *obstacle = hs_level_obstacle(root);
 
 	check_stack_depth();
 	if (obstacle)
 		return hs_decline(translation, obstacle);
 
-	HsOperation *operation = hs_translate_relation(&level, hs_top_relation(root));
+	HsOperation *operation = query->setOperations
+								 ? hs_translate_set_operation(&level, query->setOperations)
+								 : hs_translate_relation(&level, hs_top_relation(root));
 
 	if (operation == NULL)
 		return NULL;
+	for (int i = 0; query->setOperations && i < root->simple_rel_array_size; i++)
+		level.tables[i] = operation->table;
 
-	bool grouped = goal->extent >= HS_THROUGH_GROUPING &&
-				   (query->groupClause || query->hasAggs || root->hasHavingQual);
+	bool grouped =
+		goal->extent >= HS_THROUGH_GROUPING &&
+		(query->groupClause || query->groupingSets || query->hasAggs || root->hasHavingQual);
+	List *window_keys = NIL;
+	List *window_conditions = NIL;
+	List *windows = goal->extent >= HS_THROUGH_WINDOWS && root->upper_rels[UPPERREL_WINDOW]
+						? list_windows(root, &window_keys, &window_conditions)
+						: NIL;
 	List *distinct =
 		goal->extent >= HS_THROUGH_DISTINCT ? hs_clause_terms(root, query->distinctClause) : NIL;
-	List *keys = grouped ? hs_clause_terms(root, hs_group_clauses(root)) : NIL;
-	List *above = hs_translate_expression(
-		&level, list_make4(goal->outputs, hs_term_expressions(goal->order),
-						   hs_term_expressions(distinct), grouped ? query->havingQual : NULL));
+	List *order = distinct && query->hasDistinctOn ? hs_clause_terms(root, query->sortClause) : NIL;
+	List *above =
+		list_make5(goal->outputs, hs_term_expressions(list_concat_copy(goal->order, order)),
+				   hs_term_expressions(distinct), window_keys, window_conditions);
 
-	keys = with_expressions(keys, hs_translate_expression(&level, hs_term_expressions(keys)));
+	above = hs_translate_expression(&level, lappend(above, grouped ? query->havingQual : NULL));
+	if (expression_returns_set((Node *) above))
+		hs_decline(translation, "a set-returning function in the select list");
 	if (grouped && translation->obstacle == NULL)
+		operation = translate_group_by(&level, operation, &above);
+	if (windows && translation->obstacle == NULL)
 	{
-		operation = hs_translate_grouping(translation, operation, keys,
-										  upper_rows(root, UPPERREL_GROUP_AGG), &above);
-		operation->conditions = list_nth(above, HAVING);
+		List *keys = list_nth(above, WINDOW_KEYS);
+
+		operation = hs_translate_windows(&level, operation, windows, keys, &above);
+		operation->conditions = list_nth(above, WINDOW_CONDITIONS);
 	}
-	if (distinct && translation->obstacle == NULL)
-		operation = hs_translate_grouping(translation, operation,
-										  with_expressions(distinct, list_nth(above, DISTINCT)),
+	if (translation->obstacle)
+		return NULL;
+
+	distinct = hs_with_expressions(distinct, list_nth(above, DISTINCT));
+	if (distinct && query->hasDistinctOn)
+		operation = translate_distinct_on(
+			&level, operation, distinct,
+			hs_with_expressions(order,
+								list_copy_tail(list_nth(above, ORDER), list_length(goal->order))));
+	else if (distinct)
+	{
+		above = list_truncate(above, DISTINCT);
+		operation = hs_translate_grouping(translation, operation, distinct, NIL,
 										  upper_rows(root, UPPERREL_DISTINCT), &above);
-	if (goal->order || goal->limited)
-	{
-		operation = hs_make_operation(HS_OPERATION_SORT, operation);
-		operation->keys = with_expressions(goal->order, list_nth(above, ORDER));
-		operation->rows = goal->rows;
-		if (goal->limited)
-		{
-			operation->offset = hs_translate_expression(&level, query->limitOffset);
-			operation->limit = hs_translate_expression(&level, query->limitCount);
-		}
-		if (goal->limited && query->limitOption == LIMIT_OPTION_WITH_TIES)
-			hs_decline(translation, "WITH TIES");
 	}
-
-	ListCell *cell;
-
+	operation = translate_order(&level, operation, goal,
+								hs_with_expressions(goal->order, list_nth(above, ORDER)));
 	*outputs = list_nth(above, OUTPUTS);
-	foreach(cell, *outputs)
-		if (get_typlen(exprType(lfirst(cell))) < -1)
-			hs_decline(translation, "a cstring");
 	return translation->obstacle ? NULL : operation;
 }
 
@@ -242,15 +310,16 @@ hs_translate_subquery(HsTranslation *translation, PlannerInfo *root, Alias *name
 	List *outputs;
 	ListCell *cell;
 
-	if (query->setOperations)
-		return hs_decline(translation, "a set operation");
-
 	/* OFFSET 0 only keeps the planner from flattening the subquery. */
 	if (query->limitCount == NULL && query->limitOffset && IsA(query->limitOffset, Const) &&
 		((Const *) query->limitOffset)->constvalue == 0)
 		goal.limited = false;
 	if (goal.limited && query->sortClause == NIL)
 		return hs_decline(translation, "a subquery with a limit but no order");
+	if (query->hasTargetSRFs)
+		return hs_decline(translation, "a set-returning function in the select list");
+	if (query->commandType != CMD_SELECT)
+		return hs_decline(translation, "a statement that changes rows");
 	goal.order = hs_clause_terms(root, query->sortClause);
 	foreach(cell, root->processed_tlist)
 		if (!lfirst_node(TargetEntry, cell)->resjunk)
@@ -258,24 +327,25 @@ hs_translate_subquery(HsTranslation *translation, PlannerInfo *root, Alias *name
 
 	HsOperation *input = translate_level(translation, root, &goal, &outputs);
 
-	if (input == NULL)
-		return NULL;
-
-	HsOperation *projection = hs_make_operation(HS_OPERATION_PROJECT, input);
-
-	projection->table = hs_add_table(translation, names);
-	foreach(cell, outputs)
-		projection->terms =
-			lappend(projection->terms, hs_make_term(lfirst(cell), HS_FUNCTION_VALUE));
-	return projection;
+	return input ? hs_project(translation, input, outputs, names) : NULL;
 }
 
 HsPlan *
 hs_translate(HsTranslation *translation, PlannerInfo *root, const HsGoal *goal)
 {
 	HsPlan *plan = palloc(sizeof(HsPlan));
+	ListCell *cell;
 
 	plan->root = translate_level(translation, root, goal, &plan->outputs);
+	if (plan->root == NULL)
+		return NULL;
+	plan->root = hs_join_subplans(translation, plan->root, &plan->outputs);
+	foreach(cell, plan->outputs)
+		if (get_typlen(exprType(lfirst(cell))) < -1)
+			hs_decline(translation, "a cstring");
+	if (!translation->reads_table)
+		hs_decline(translation, "no table to read");
 	plan->names = translation->names;
-	return plan->root ? plan : NULL;
+	plan->shared = translation->shared;
+	return translation->obstacle ? NULL : plan;
 }

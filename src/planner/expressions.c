@@ -1,0 +1,145 @@
+/*
+ * Translating the planner's expressions, and making new ones.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_proc_d.h"
+#include "catalog/pg_type_d.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+#include "utils/lsyscache.h"
+
+#include "planner/level.h"
+
+void *
+hs_decline(HsTranslation *translation, const char *obstacle)
+{
+	if (translation->obstacle == NULL)
+		translation->obstacle = obstacle;
+	return NULL;
+}
+
+static Node *
+translate_node(Node *node, void *context)
+{
+	HsLevel *level = context;
+
+	if (node == NULL)
+		return NULL;
+	if (IsA(node, Var))
+	{
+		Var *var = (Var *) node;
+
+		if (var->varattno > 0 && var->varlevelsup == 0 && level->tables[var->varno] != 0)
+			return (Node *) makeVar(level->tables[var->varno], var->varattno, var->vartype,
+									var->vartypmod, var->varcollid, 0);
+		hs_decline(level->translation,
+				   var->varattno == 0 ? "a reference to a whole row" : "a system column");
+		return node;
+	}
+	if (IsA(node, PlaceHolderVar))
+	{
+		TargetEntry *defined =
+			get_tle_by_resno(level->placeholders, (AttrNumber) ((PlaceHolderVar *) node)->phid);
+
+		return defined ? (Node *) copyObject(defined->expr)
+					   : translate_node((Node *) ((PlaceHolderVar *) node)->phexpr, level);
+	}
+	if (IsA(node, AlternativeSubPlan))
+		return translate_node(linitial(((AlternativeSubPlan *) node)->subplans), level);
+	if (IsA(node, CurrentOfExpr))
+		hs_decline(level->translation, "CURRENT OF");
+	return expression_tree_mutator(node, translate_node, level);
+}
+
+static bool
+note_if_volatile(Oid function, void *context)
+{
+	*(Oid *) context = function;
+	return func_volatile(function) == PROVOLATILE_VOLATILE;
+}
+
+static bool
+find_volatile(Node *node, void *function)
+{
+	return node && (check_functions_in_node(node, note_if_volatile, function) ||
+					expression_tree_walker(node, find_volatile, function));
+}
+
+void *
+hs_translate_expression(HsLevel *level, void *expr)
+{
+	Oid function;
+
+	if (contain_volatile_functions(expr))
+		hs_decline(level->translation,
+				   find_volatile(expr, &function)
+					   ? psprintf("the volatile function %s", get_func_name(function))
+					   : "a sequence");
+	return translate_node(expr, level);
+}
+
+Expr *
+hs_call(Oid function, Oid type, Expr *first, Expr *second)
+{
+	return (Expr *) makeFuncExpr(function, type,
+								 second ? list_make2(first, second) : list_make1(first), InvalidOid,
+								 InvalidOid, COERCE_EXPLICIT_CALL);
+}
+
+Expr *
+hs_apply_operator(Oid operator, Expr * left, Expr *right, Oid collation)
+{
+	Expr *expr = make_opclause(operator, get_op_rettype(operator), false, left, right, InvalidOid,
+							   collation);
+
+	set_opfuncid((OpExpr *) expr);
+	return expr;
+}
+
+Expr *
+hs_int8(int64 value)
+{
+	return (Expr *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(value), false,
+							  true);
+}
+
+Expr *
+hs_case(Expr *condition, Expr *then, Expr *otherwise)
+{
+	CaseExpr *choice = makeNode(CaseExpr);
+	CaseWhen *when = makeNode(CaseWhen);
+
+	when->expr = condition;
+	when->result = then;
+	choice->casetype = exprType((Node *) then);
+	choice->casecollid = exprCollation((Node *) then);
+	choice->args = list_make1(when);
+	choice->defresult = otherwise
+							? otherwise
+							: (Expr *) makeNullConst(choice->casetype, exprTypmod((Node *) then),
+													 choice->casecollid);
+	return (Expr *) choice;
+}
+
+Expr *
+hs_or_zero(Expr *count)
+{
+	CoalesceExpr *coalesce = makeNode(CoalesceExpr);
+
+	coalesce->coalescetype = INT8OID;
+	coalesce->args = list_make2(count, hs_int8(0));
+	return (Expr *) coalesce;
+}
+
+Expr *
+hs_is_null(Expr *expr, NullTestType test)
+{
+	NullTest *node = makeNode(NullTest);
+
+	node->arg = expr;
+	node->nulltesttype = test;
+	return (Expr *) node;
+}
