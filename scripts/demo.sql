@@ -46,20 +46,7 @@ BEGIN
                        'left to stock');
 END $$;
 
-CREATE FUNCTION median_time(query text, enabled bool, OUT ms numeric, OUT choice text)
-LANGUAGE plpgsql AS $$
-DECLARE
-    run record;
-    times numeric[];
-    choices text[];
-BEGIN
-    FOR i IN 1..5 LOOP
-        run := time_once(query, enabled);
-        times := times || run.ms;
-        choices := choices || run.choice;
-    END LOOP;
-    SELECT * INTO ms, choice FROM unnest(times, choices) ORDER BY 1 OFFSET 2 LIMIT 1;
-END $$;
+CREATE TABLE runs (position int, n int, enabled bool, ms numeric, choice text);
 
 \echo
 SELECT operator, sql AS query FROM templates ORDER BY position;
@@ -67,17 +54,21 @@ SELECT name AS device, state FROM hybrid_sched.devices;
 
 \echo 'Running each query five times, for the model to learn and the cache to fill'
 \o /dev/null
-SELECT format('SELECT median_time(%L, true)', sql) FROM queries ORDER BY n, position \gexec
-\echo 'Timing: the median of five runs'
-CREATE TABLE results (position int, operator text, n int, stock numeric, ours numeric, choice text);
-SELECT format('INSERT INTO results SELECT %s, %L, %s, s.ms, o.* FROM median_time(%L, false) s, median_time(%4$L, true) o',
-              position, operator, n, sql)
-FROM queries \gexec
+SELECT format('SELECT time_once(%L, true)', sql) FROM queries, generate_series(1, 5) run
+ORDER BY run, n, position \gexec
+\echo 'Timing: the median of five runs each, in turns'
+SELECT format('INSERT INTO runs SELECT %s, %s, %L, * FROM time_once(%L, %3$L)', position, n, enabled, sql)
+FROM queries, generate_series(1, 5) run, unnest('{f,t}'::bool[]) enabled
+ORDER BY position, n, run, enabled \gexec
 \o
 \echo
 SELECT operator, n AS rows, round(stock, 2) AS "stock ms", round(ours, 2) AS "hybrid_sched ms",
        round(stock / ours, 1) AS "times faster", choice
-FROM results ORDER BY position, n;
+FROM (SELECT position, n, percentile_disc(0.5) WITHIN GROUP (ORDER BY ms) FILTER (WHERE NOT enabled) AS stock,
+             percentile_disc(0.5) WITHIN GROUP (ORDER BY ms) FILTER (WHERE enabled) AS ours,
+             mode() WITHIN GROUP (ORDER BY choice) FILTER (WHERE enabled) AS choice
+      FROM runs GROUP BY position, n) medians
+JOIN templates USING (position) ORDER BY position, n;
 
 \echo 'Auditing: every algorithm runs, to see whether the model chose the fastest'
 SELECT string_agg(format('SELECT hybrid_sched.audit(%L)', sql), '; ') AS audits FROM queries WHERE n >= 10000 \gset

@@ -59,10 +59,11 @@ INSERT INTO operators VALUES
 
 SELECT format('CREATE TABLE %I (id int, %s) WITH (fillfactor = %s)', s.name,
               string_agg(format('c_%s %s', t.name, t.type), ', '), CASE WHEN pages IS NULL THEN 100 ELSE 10 END),
-       format('INSERT INTO %I SELECT id, %s FROM generate_series(1, %s) id', s.name,
+       format('INSERT INTO %I SELECT id, %s FROM generate_series(1, %s) id WHERE pg_relation_size(%1$L) < %4$s * 8192',
+              s.name,
               string_agg(format('CASE WHEN NOT %s THEN (%L::%s[])[1 + id * 31 %% 101 %% %s] END',
-                                is_null, edges, split_part(t.type, ' ', 1), cardinality(edges)), ', '), n),
-       format('DELETE FROM %I WHERE ctid >= ''(%s,0)''', s.name, coalesce(pages, 1000)),
+                                is_null, edges, split_part(t.type, ' ', 1), cardinality(edges)), ', '),
+              n, coalesce(pages, 1000)),
        format('VACUUM ANALYZE %I', s.name)
 FROM shapes s, types t GROUP BY s.name, n, pages, is_null \gexec
 CREATE TABLE few AS SELECT * FROM under_a_batch WHERE id <= 5;
