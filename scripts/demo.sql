@@ -50,7 +50,7 @@ CREATE TABLE runs (position int, n int, enabled bool, ms numeric, choice text);
 
 \echo
 SELECT operator, sql AS query FROM templates ORDER BY position;
-SELECT name AS device, state FROM hybrid_sched.devices;
+SELECT name AS "GPU", state, reason FROM hybrid_sched.devices;
 
 \echo 'Running each query five times, for the model to learn and the cache to fill'
 \o /dev/null
