@@ -232,6 +232,12 @@ is_product(const HsStage &stage, const HsInstruction &instruction)
 		   is_column(stage.code[instruction.args[0]]) && is_column(stage.code[instruction.args[1]]);
 }
 
+bool
+is_term(const HsStage &stage, const HsInstruction &instruction)
+{
+	return is_column(instruction) || is_product(stage, instruction);
+}
+
 /* Plans the scan of one segment. Each function returns false if the segment does not suit. */
 class Planner
 {
@@ -252,8 +258,9 @@ class Planner
 		{
 			const HsInstruction &instruction = stage_.code[pc];
 
-			if (instruction.op == HS_OP_KEEP_RANGE ? !add_range(instruction)
-												   : !make_term(instruction, &unused))
+			if (is_term(stage_, instruction)
+					? !make_term(instruction, &unused)
+					: instruction.op == HS_OP_KEEP_RANGE && !add_range(instruction))
 				return false;
 		}
 		for (int i = 0; i < stage_.naggregates; i++)
@@ -337,7 +344,7 @@ is_range_sum(const HsStage &stage)
 
 		if (instruction.op == HS_OP_KEEP_RANGE
 				? instruction.args[0] != 0
-				: !is_column(instruction) && !is_product(stage, instruction))
+				: instruction.op != HS_OP_CONST && !is_term(stage, instruction))
 			return false;
 	}
 	for (int i = 0; i < stage.naggregates; i++)
@@ -345,7 +352,7 @@ is_range_sum(const HsStage &stage)
 		const HsAggregate &aggregate = stage.aggregates[i];
 
 		if (aggregate.op > HS_AGG_SUM || aggregate.high != HS_NO_REG ||
-			(aggregate.op == HS_AGG_SUM && aggregate.arg == 0))
+			(aggregate.op == HS_AGG_SUM && !is_term(stage, stage.code[aggregate.arg])))
 			return false;
 		nsums += aggregate.op == HS_AGG_SUM;
 		ncounts += aggregate.op == HS_AGG_COUNT_ROWS;

@@ -267,6 +267,40 @@ def test_faults_under_load_reach_no_client(server, faults):
     assert server.device().restarts == faults
 
 
+def bytes_sent_for(server, query):
+    before = server.device().bytes_received
+    server.db.check(query, "cuda")
+    return server.device().bytes_received - before
+
+
+def test_cached_columns_are_sent_once_and_then_only_what_changed(server):
+    query = "SELECT sum(n), max(s) FROM fact WHERE k > 3"
+    server.db.execute("SELECT hybrid_sched.cache_load('fact')")
+    whole = bytes_sent_for(server, query)
+    assert whole > 40000 * 32
+    assert bytes_sent_for(server, query) < whole / 100
+    wait_until(lambda: server.device().memory_resident > whole * 0.9)
+    server.db.execute("UPDATE fact SET n = -n WHERE n = 20000")
+    assert 0 < bytes_sent_for(server, query) < whole / 10
+
+
+def test_a_table_larger_than_the_device_keeps_the_part_that_fits(start):
+    server = start(gpu_memory="12MB")
+    server.wait_for("ready")
+    server.db.execute(
+        "CREATE TABLE large AS SELECT n, md5(n::text) AS s FROM generate_series(1, 500000) n"
+    )
+    server.db.execute("VACUUM ANALYZE large")
+    server.db.execute("SELECT hybrid_sched.cache_load('large'), hybrid_sched.cache_load('fact')")
+    query = "SELECT sum(n), max(s) FROM large"
+    whole = bytes_sent_for(server, query)
+    assert whole > 1.5 * server.device().memory_limit
+    assert whole * 0.4 < bytes_sent_for(server, query) < whole * 0.8
+    other = "SELECT max(s) FROM fact"
+    evicting = bytes_sent_for(server, other)
+    assert bytes_sent_for(server, other) < evicting / 100
+
+
 def test_more_backends_than_desks_are_all_served(server):
     def client(_):
         with Session(server.cluster) as db:

@@ -201,6 +201,23 @@ condition(Builder *builder, int depth)
 	}
 }
 
+/* Inexact floats, where a device could round otherwise. They become words, so that no sum blurs
+ * them. */
+static HsReg
+rounding(Builder *builder, int depth)
+{
+	static const HsOp last[] = {HS_OP_FLOAT_KEY,   HS_OP_FLOAT_SQRT, HS_OP_FLOAT_FLOOR,
+								HS_OP_FLOAT_ROUND, HS_OP_TO_SINGLE,  HS_OP_TO_INTEGER};
+	HsReg whole = value(builder, FLOAT, depth);
+	HsReg part = binary(builder, HIDDEN, HS_OP_FLOAT_DIV, whole,
+						constant(builder, FLOAT, hs_float_word(14)));
+	HsReg square = binary(builder, HIDDEN, HS_OP_FLOAT_MUL, part, part);
+	HsReg sum = binary(builder, HIDDEN, HS_OP_FLOAT_ADD, square,
+					   constant(builder, FLOAT, hs_float_word(3)));
+
+	return binary(builder, ANY, PICK(builder, last), sum, HS_NO_REG);
+}
+
 static HsReg
 arithmetic(Builder *builder, Type type, int depth)
 {
@@ -222,8 +239,13 @@ arithmetic(Builder *builder, Type type, int depth)
 						  one_in(builder->random, 2) ? ANY : SMALL, depth);
 		case 1:
 		case 2:
-			return binary(builder, ANY, HS_OP_FLOAT_KEY,
-						  of_two(builder, HIDDEN, HS_OP_FLOAT_MUL, FLOAT, depth), HS_NO_REG);
+			return rounding(builder, depth);
+		case 5:
+		{
+			HsOp op = one_in(builder->random, 2) ? HS_OP_MONTH_OF : HS_OP_FIRST_DAY;
+
+			return binary(builder, ANY, op, load(builder, COLUMN_KEY), HS_NO_REG);
+		}
 		case 3:
 		case 4:
 			return of_two(builder, ANY, HS_OP_MUL, SMALL, depth);
@@ -418,7 +440,9 @@ build_range_sum(Builder *builder)
 	{
 		HsReg term = load(builder, (ColumnRole) random_below(builder->random, COLUMN_WIDE));
 
-		if (one_in(builder->random, 2))
+		if (one_in(builder->random, 10))
+			term = constant(builder, SMALL, 7);
+		else if (one_in(builder->random, 2))
 			term = binary(builder, ANY, HS_OP_MUL, term,
 						  load(builder, (ColumnRole) random_below(builder->random, COLUMN_SPARSE)));
 		stage->aggregates[stage->naggregates++] =

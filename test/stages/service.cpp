@@ -37,6 +37,13 @@ serve(int64_t memory_mb)
 		if (device.used() != residency.bytes())
 			throw std::logic_error("a request left memory on the device");
 	}
+
+	hs::Stream stream(device);
+	hs::Residency::Ticket latest(residency);
+
+	device.reclaim(device.limit, stream.handle);
+	if (device.used() != 0)
+		throw std::logic_error("a chunk could not be evicted");
 }
 
 } // namespace
