@@ -1,4 +1,4 @@
-"""The GPU service as a server runs it: starting, stopping, failing, and what stays on the device."""
+"""The GPU service under a server: starting, stopping, failing, and what stays on the device."""
 
 import os
 import random

@@ -51,10 +51,10 @@ extern void hs_session_init(HsSession *session, HsRun *run, const HsRequest *req
 							const char *path, HsBoard *board);
 
 /*
- * Runs the stage and sets `result`: a body for hs_try(). The fault is HS_FAULT_DEVICE if the
- * service failed or had no room.
+ * Runs the stage of the session `arg` and sets its `result`, under hs_try(). The fault is
+ * HS_FAULT_DEVICE if the service failed or had no room.
  */
-extern void hs_session_run(void *session);
+extern void hs_session_run(void *arg);
 
 /* Must follow, however that ended, once no helper thread is at work. */
 extern void hs_session_close(HsSession *session);
