@@ -51,18 +51,18 @@ UNION ALL VALUES
     (true, 'instant::date, instant::timestamp, instant::time, wall::timestamptz, day::timestamptz'),
     (true, 'wall < instant, wall + interval ''4 h'' = instant, day >= instant, day <> wall, later > day'),
     (false, $$instant AT TIME ZONE 'Asia/Kolkata', wall AT TIME ZONE 'america/new_york', wall AT TIME ZONE 'EST',
-              instant AT TIME ZONE 'CEST', instant AT TIME ZONE 'MSK', instant AT TIME ZONE 'UTC+3', wall AT TIME ZONE 'CET'$$),
-    (false, $$date_bin('1 day', instant, '2001-01-01 01:00Z'), date_bin('7.5 min', wall, '2030-01-01'),
-              date_bin('1 microsecond', wall, '2000-01-01')$$),
+              instant AT TIME ZONE 'CEST', instant AT TIME ZONE 'UTC+3', wall AT TIME ZONE 'CET'$$),
+    (false, $$date_bin('1 day', instant, '2001-01-01 01:00Z'), date_bin('7.5 min', wall, '2030-01-01')$$),
     (false, $$later - instant, later - instant > '1 day', '-32 h' = later - instant, later - instant < instant - later,
-              later - instant <= '1 month -29 days', extract(epoch FROM later - instant), extract(hour FROM later - instant),
-              extract(day FROM later - instant), date_part('epoch', later - timestamptz '2001-02-03 04:05:06.7Z'),
-              coalesce(later - instant, '1 month')$$),
+              later - instant <= '1 month -29 days', extract(epoch FROM later - instant),
+              extract(day FROM later - instant), date_part('epoch', later - timestamptz '2001-02-03 04:05:06.7Z')$$),
+    (false, $$instant AT TIME ZONE 'MSK', date_bin('1 microsecond', wall, '2000-01-01'),
+              extract(hour FROM later - instant), coalesce(later - instant, '1 month')$$),
     (true, $$CASE WHEN instant BETWEEN '1900-01-01' AND '2050-01-01' THEN extract(year FROM instant) END$$);
 
 CREATE TABLE verdicts (zone text, query text, verdict text);
-CREATE FUNCTION agree_in(zone text, query text) RETURNS SETOF text LANGUAGE sql AS
-$$ SELECT agree(format('SET LOCAL timezone = %L', zone), query) $$;
+CREATE FUNCTION agree_in(zone text, query text) RETURNS text LANGUAGE sql SET timezone = 'UTC' AS
+$$ SELECT set_config('timezone', zone, true); SELECT agree_natively(query) $$;
 SELECT format('INSERT INTO verdicts SELECT %L, %2$L, agree_in(%1$L, %2$L)', zone, query)
 FROM zones, expressions, unnest('{around, ages, ends}'::text[]) name,
      format('SELECT %s FROM %s GROUP BY id, instant, wall, day, clock, later ORDER BY id', list, name) query
@@ -81,6 +81,7 @@ FROM zones, unnest(ARRAY[
 
 SELECT count(*) FILTER (WHERE verdict ~ '^runs:') || ' of ' || count(*) || ' run' FROM verdicts;
 SELECT verdict, zone, query FROM verdicts WHERE verdict !~ '^runs:';
+SELECT 'borrows', query FROM verdicts WHERE verdict ~ 'borrowed' AND query ~ 'FROM around GROUP';
 
 -- Every zone's table, both ways.
 SELECT agree(format('SELECT %s FROM around WHERE id %% 7 = 0 ORDER BY id',

@@ -124,6 +124,22 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Like agree(), and also says whether PostgreSQL had to evaluate anything for the stages.
+CREATE FUNCTION agree_natively(query text) RETURNS text LANGUAGE plpgsql
+SET hybrid_sched.algorithm = cpu SET hybrid_sched.enabled = on AS $$
+DECLARE
+    verdict text := agree(query);
+    plan jsonb;
+BEGIN
+    IF verdict !~ '^runs:' THEN
+        RETURN verdict;
+    END IF;
+    EXECUTE 'EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) ' || query INTO plan;
+    SET LOCAL hybrid_sched.enabled = off;
+    RETURN verdict || coalesce((SELECT ', ' || sum((node ->> 'Borrowed Calls')::int8) || ' borrowed'
+                                FROM our_nodes(plan) node), '');
+END $$;
+
 -- A table of n rows with a column of each common type, and NULLs in all but id.
 CREATE PROCEDURE create_sample(name text, n int) LANGUAGE plpgsql AS $$
 BEGIN

@@ -65,6 +65,12 @@ apply_operator(HsCompiler *compiler, char operator, Oid type, HsValue left, HsVa
 	return true;
 }
 
+static HsNode
+negate_float(HsBuilder *code, HsNode word)
+{
+	return HS_EMIT(code, XOR, word, hs_emit_word(code, PG_INT64_MIN));
+}
+
 static bool
 negate(HsCompiler *compiler, Oid type, HsValue value, HsValue *result)
 {
@@ -74,8 +80,7 @@ negate(HsCompiler *compiler, Oid type, HsValue value, HsValue *result)
 		return apply_operator(compiler, '-', type, hs_decimal_from_integer(hs_emit_word(code, 0)),
 							  value, result);
 	*result = value;
-	result->parts[HS_PART_WORD] =
-		HS_EMIT(code, XOR, hs_word(value), hs_emit_word(code, PG_INT64_MIN));
+	result->parts[HS_PART_WORD] = negate_float(code, hs_word(value));
 	return true;
 }
 
@@ -143,17 +148,19 @@ compile_cast(HsCompiler *compiler, Oid from, Oid to, HsValue value, HsValue *res
 
 	if (from == NUMERICOID && hs_is_integer_type(to))
 	{
-		if (!hs_decimal_round(compiler, value, 0, &value) || value.format.wide)
+		if (!hs_decimal_round(compiler, value, 0, HS_ROUND, &value))
 			return false;
-		node = hs_word(value);
+		node = hs_decimal_narrow(compiler, value);
 	}
 	else if (from == NUMERICOID)
 	{
 		if (to != FLOAT8OID || !hs_decimal_to_float(compiler, value, &node))
 			return false;
 	}
-	else if (is_float_type(from) ? !is_float_type(to) : from == INT8OID && to == FLOAT4OID)
+	else if (is_float_type(from) ? to == NUMERICOID : from == INT8OID && to == FLOAT4OID)
 		return false;
+	else if (is_float_type(from) && !is_float_type(to))
+		node = HS_GUARDED(compiler, TO_INTEGER, node);
 	else if (to == NUMERICOID)
 	{
 		*result = hs_decimal_from_integer(node);
@@ -165,52 +172,128 @@ compile_cast(HsCompiler *compiler, Oid from, Oid to, HsValue value, HsValue *res
 	return true;
 }
 
-static bool
-compile_round(HsCompiler *compiler, List *args, HsValue *result)
+static HsNode
+is_negative(HsBuilder *code, HsValue value)
 {
-	Datum digits = 0;
-	bool is_null = false;
-
-	return (list_length(args) == 1 ||
-			hs_constant_datum(compiler, lsecond(args), &digits, &is_null)) &&
-		   !is_null && hs_compile_part(compiler, linitial(args), result) &&
-		   hs_decimal_round(compiler, *result, DatumGetInt32(digits), result);
+	return HS_EMIT(code, LT, hs_leading_word(code, value), hs_emit_word(code, 0)); /* -0.0 is */
 }
 
-static bool
-compile_abs(HsCompiler *compiler, Oid type, HsValue value, HsValue *result)
+static HsNode
+round_float(HsBuilder *code, HsValue value, HsRounding rounding)
 {
-	HsBuilder *code = &compiler->code;
-	HsNode negative =
-		HS_EMIT(code, LT, hs_word(value), hs_emit_word(code, 0)); /* a float's sign too */
+	HsNode floor = HS_EMIT(code, FLOAT_FLOOR, hs_word(value));
+	HsNode ceiling =
+		negate_float(code, HS_EMIT(code, FLOAT_FLOOR, negate_float(code, hs_word(value))));
 
-	if (!negate(compiler, type, value, result) || result->format.wide)
-		return false;
-	result->parts[HS_PART_WORD] = HS_EMIT(code, IF, negative, hs_word(*result), hs_word(value));
-	return true;
+	switch (rounding)
+	{
+		case HS_ROUND:
+			return HS_EMIT(code, FLOAT_ROUND, hs_word(value));
+		case HS_FLOOR:
+			return floor;
+		case HS_CEILING:
+			return ceiling;
+		default:
+			return HS_EMIT(code, IF, is_negative(code, value), ceiling, floor);
+	}
+}
+
+static HsValue
+sign(HsBuilder *code, HsValue value)
+{
+	HsNode zero = hs_emit_word(code, 0);
+	HsNode word = hs_leading_word(code, value);
+
+	if (value.format.class == HS_CLASS_FLOAT)
+	{
+		word = HS_EMIT(code, FLOAT_KEY, word);
+		word = HS_EMIT(code, IF, HS_EMIT(code, EQ, word, hs_emit_word(code, HS_FLOAT_NAN)), zero,
+					   word);
+	}
+	word = HS_EMIT(code, LOW_SUB, HS_EMIT(code, LT, zero, word), HS_EMIT(code, LT, word, zero));
+	if (value.format.class == HS_CLASS_FLOAT)
+		return (HsValue){value.format, {HS_EMIT(code, TO_FLOAT, word)}};
+	return hs_decimal_from_integer(word);
+}
+
+/* A cast is named after the type that it gives. */
+typedef enum Function
+{
+	ROUND = HS_ROUND,
+	TRUNC = HS_TRUNCATE,
+	FLOOR = HS_FLOOR,
+	CEIL = HS_CEILING,
+	ABS,
+	SIGN,
+	SQRT,
+	MOD,
+	CAST,
+	UNKNOWN_FUNCTION
+} Function;
+
+static Function
+identify(Oid function)
+{
+	static const struct
+	{
+		const char *name;
+		Function function;
+	} known[] = {{"round", ROUND},  {"trunc", TRUNC}, {"floor", FLOOR}, {"ceil", CEIL},
+				 {"ceiling", CEIL}, {"abs", ABS},     {"sign", SIGN},   {"sqrt", SQRT},
+				 {"mod", MOD},      {"int2", CAST},   {"int4", CAST},   {"int8", CAST},
+				 {"float4", CAST},  {"float8", CAST}, {"numeric", CAST}};
+	const char *name = hs_is_builtin(function) ? get_func_name(function) : "";
+
+	for (size_t i = 0; i < lengthof(known); i++)
+		if (strcmp(name, known[i].name) == 0)
+			return known[i].function;
+	return UNKNOWN_FUNCTION;
 }
 
 bool
 hs_compile_numeric_function(HsCompiler *compiler, const FuncExpr *expr, HsValue *result)
 {
-	if (expr->funcid == F_ROUND_NUMERIC || expr->funcid == F_ROUND_NUMERIC_INT4)
-		return compile_round(compiler, expr->args, result);
-	if (!hs_is_builtin(expr->funcid) || list_length(expr->args) != 1 ||
-		!is_number_type(expr->funcresulttype))
+	HsBuilder *code = &compiler->code;
+	Function function = identify(expr->funcid);
+
+	if (function == UNKNOWN_FUNCTION || !is_number_type(expr->funcresulttype))
 		return false;
 
-	const char *name = get_func_name(expr->funcid);
-	Oid from = getBaseType(exprType(linitial(expr->args)));
-	bool is_abs = strcmp(name, "abs") == 0;
+	Oid type = getBaseType(exprType(linitial(expr->args)));
+	bool has_modifier = list_length(expr->args) > 1 && function != MOD; /* digits, or a typmod */
+	Datum modifier = 0;
+	bool is_null = false;
+	HsValue value;
+	HsValue other;
 
-	/* A cast is named after the type that it gives. */
-	bool is_cast = strcmp(name, "numeric") == 0 || strcmp(name, "int2") == 0 ||
-				   strcmp(name, "int4") == 0 || strcmp(name, "int8") == 0 ||
-				   strcmp(name, "float4") == 0 || strcmp(name, "float8") == 0;
-
-	if (!(is_abs || is_cast) || !(is_number_type(from) || from == BOOLOID) ||
-		!hs_compile_part(compiler, linitial(expr->args), result))
+	if (!(is_number_type(type) || type == BOOLOID) ||
+		(has_modifier && !hs_constant_datum(compiler, lsecond(expr->args), &modifier, &is_null)) ||
+		is_null || !hs_compile_part(compiler, linitial(expr->args), &value) ||
+		hs_format_kind(value.format) != HS_WORD)
 		return false;
-	return is_abs ? compile_abs(compiler, from, *result, result)
-				  : compile_cast(compiler, from, expr->funcresulttype, *result, result);
+
+	switch (function)
+	{
+		case CAST:
+			return has_modifier ? hs_decimal_fit(compiler, value, DatumGetInt32(modifier), result)
+								: compile_cast(compiler, type, expr->funcresulttype, value, result);
+		case ABS:
+			return negate(compiler, type, value, &other) &&
+				   hs_choose(compiler, is_negative(code, value), other, value, result);
+		case SIGN:
+			*result = sign(code, value);
+			return true;
+		case SQRT:
+			*result = (HsValue){value.format, {HS_GUARDED(compiler, FLOAT_SQRT, hs_word(value))}};
+			return type == FLOAT8OID;
+		case MOD:
+			return hs_compile_part(compiler, lsecond(expr->args), &other) &&
+				   apply_operator(compiler, '%', type, value, other, result);
+		default:
+			if (type == NUMERICOID)
+				return hs_decimal_round(compiler, value, DatumGetInt32(modifier),
+										(HsRounding) function, result);
+			*result = (HsValue){value.format, {round_float(code, value, (HsRounding) function)}};
+			return true;
+	}
 }

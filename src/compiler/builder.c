@@ -7,7 +7,6 @@
 #include "utils/memutils.h"
 
 #include "compiler/builder.h"
-#include "engine/scalar.h"
 
 #define MAX_NODES (8 * HS_MAX_INSTRUCTIONS)
 
@@ -170,6 +169,27 @@ hs_emit_load(HsBuilder *builder, int input, int column, HsKind kind, HsNode row)
 											.input = (int16) input,
 											.column = column,
 											HS_ARGS(row)});
+}
+
+HsNode
+hs_emit_steps(HsBuilder *builder, HsNode word, const HsStep *steps, int count)
+{
+	int64 offset = hs_pool_add(builder, steps, count * sizeof(HsStep));
+
+	return hs_emit(builder,
+				   (HsInstruction){.op = HS_OP_STEP, HS_ARGS(word), .imm = offset, .imm2 = count});
+}
+
+static int
+compare_steps(const void *a, const void *b)
+{
+	return hs_key_compare(((const HsStep *) a)->start, ((const HsStep *) b)->start, HS_WORD);
+}
+
+void
+hs_sort_steps(HsStep *steps, int count)
+{
+	qsort(steps, count, sizeof(HsStep), compare_steps);
 }
 
 HsNode

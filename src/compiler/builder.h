@@ -12,6 +12,7 @@
 #include "nodes/pg_list.h"
 
 #include "engine/run.h"
+#include "engine/scalar.h"
 
 typedef HsReg HsNode;
 
@@ -48,6 +49,9 @@ extern HsNode hs_emit_text(HsBuilder *builder, HsWord text);
 extern HsNode hs_emit_null(HsBuilder *builder, HsKind kind);
 extern HsNode hs_emit_not(HsBuilder *builder, HsNode condition);
 extern HsNode hs_emit_load(HsBuilder *builder, int input, int column, HsKind kind, HsNode row);
+
+extern HsNode hs_emit_steps(HsBuilder *builder, HsNode word, const HsStep *steps, int count);
+extern void hs_sort_steps(HsStep *steps, int count);
 
 /* A node that is equal in just the same rows, with a range as narrow as is known. */
 extern HsNode hs_dense_key(const HsBuilder *builder, HsNode node);

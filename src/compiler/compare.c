@@ -1,5 +1,5 @@
 /*
- * Comparisons, IN lists and LIKE.
+ * Comparisons and LIKE.
  */
 #include "postgres.h"
 
@@ -7,18 +7,17 @@
 #include "catalog/pg_opclass_d.h"
 #include "catalog/pg_type_d.h"
 #include "mb/pg_wchar.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "utils/array.h"
 #include "utils/date.h"
+#include "utils/fmgroids.h"
+#include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 #include "compat.h"
 #include "compiler/native.h"
 #include "storage/decimal.h"
-
-/* Up to this many, comparing with each member is faster than a search. */
-#define MAX_UNROLLED_MEMBERS 12
 
 int
 hs_key_nodes(HsBuilder *code, HsValue value, HsNode *nodes)
@@ -277,10 +276,21 @@ hs_compile_comparison(HsCompiler *compiler, const OpExpr *expr, HsComparison com
 		return compare_datetimes(compiler, expr->args, comparison, result);
 	if (comparison.left == INTERVALOID)
 		return compare_durations(compiler, expr->args, comparison.relation, result);
+	if (!comparison.native_equality || !hs_compile_part(compiler, linitial(expr->args), &left) ||
+		!hs_compile_part(compiler, lsecond(expr->args), &right))
+		return false;
+
+	Oid type = exprType(linitial(expr->args));
+
+	if (comparison.left == ANYENUMOID && comparison.relation != HS_EQUAL &&
+		comparison.relation != HS_NOT_EQUAL && hs_ranks_enum(compiler, type))
+	{
+		left = hs_word_value(hs_enum_rank(compiler, type, hs_word(left)));
+		right = hs_word_value(hs_enum_rank(compiler, type, hs_word(right)));
+		comparison.native_order = true;
+	}
 	*result = hs_word_value(HS_NO_NODE);
-	return comparison.native_equality && hs_compile_part(compiler, linitial(expr->args), &left) &&
-		   hs_compile_part(compiler, lsecond(expr->args), &right) &&
-		   hs_compare_values(compiler, comparison, left, right, &result->parts[HS_PART_WORD]);
+	return hs_compare_values(compiler, comparison, left, right, &result->parts[HS_PART_WORD]);
 }
 
 bool
@@ -305,110 +315,27 @@ hs_compile_distinct(HsCompiler *compiler, DistinctExpr *expr, HsValue *result)
 	return true;
 }
 
-static int
-compare_members(const void *a, const void *b, void *kind)
-{
-	return hs_key_compare(*(const HsWord *) a, *(const HsWord *) b, *(HsKind *) kind);
-}
-
-/* Is the value among the datums, none of them NULL? */
-static HsNode
-search_set(HsCompiler *compiler, HsValue value, HsKind kind, Oid type, const Datum *datums,
-		   int count)
-{
-	HsBuilder *code = &compiler->code;
-	HsArena arena = {.run = code->run};
-	HsFormat format = hs_format_guess(type, -1);
-	const char **stored = HS_NEW(&arena, const char *, count);
-	HsEncoder encoder;
-
-	for (int i = 0; i < count; i++)
-		stored[i] = hs_store_datum(&arena, format, datums[i]);
-	hs_encoder_begin(&encoder, format, &arena, count);
-	hs_encoder_add(&encoder, stored, count, false);
-
-	HsWord *members = encoder.words[HS_PART_WORD];
-
-	qsort_arg(members, count, sizeof(HsWord), compare_members, &kind);
-	for (int i = 0; kind != HS_WORD && i < count; i++)
-		members[i] = hs_pool_add(code, hs_address(members[i]), hs_text_size(members[i]));
-
-	int64 offset = hs_pool_add(code, members, count * sizeof(HsWord));
-
-	hs_arena_free(&arena);
-	return hs_emit(code, (HsInstruction){.op = kind == HS_WORD ? HS_OP_IN : HS_OP_TEXT_IN,
-										 .column = kind,
-										 HS_ARGS(hs_word(value)),
-										 .imm = offset,
-										 .imm2 = count});
-}
-
 bool
-hs_compile_membership(HsCompiler *compiler, ScalarArrayOpExpr *expr, HsValue *result)
-{
-	HsBuilder *code = &compiler->code;
-	HsComparison comparison = hs_classify_operator(expr->opno, expr->inputcollid);
-	HsInstruction combine = {.op = expr->useOr ? HS_OP_OR : HS_OP_AND,
-							 HS_ARGS(hs_emit_word(code, !expr->useOr))};
-	HsValue value;
-	Datum datum;
-	bool is_null;
-
-	if (!comparison.native_equality ||
-		!hs_constant_datum(compiler, lsecond(expr->args), &datum, &is_null) || is_null ||
-		!hs_compile_part(compiler, linitial(expr->args), &value))
-		return false;
-
-	ArrayType *array = DatumGetArrayTypeP(datum);
-	ArrayIterator iterator = array_create_iterator(array, 0, NULL);
-	Datum *members = palloc(ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)) * sizeof(Datum));
-	int count = 0;
-
-	while (array_iterate(iterator, &members[count], &is_null))
-		if (is_null)
-			combine.args[0] = hs_emit_null(code, HS_WORD);
-		else
-			count++;
-
-	if (comparison.relation == (expr->useOr ? HS_EQUAL : HS_NOT_EQUAL) &&
-		(comparison.kind != HS_WORD
-			 ? count > 1
-			 : count > MAX_UNROLLED_MEMBERS && value.format.class == HS_CLASS_INTEGER))
-	{
-		combine.args[1] =
-			search_set(compiler, value, comparison.kind, ARR_ELEMTYPE(array), members, count);
-		if (!expr->useOr)
-			combine.args[1] = hs_emit_not(code, combine.args[1]);
-		*result = hs_word_value(hs_emit(code, combine));
-		return true;
-	}
-	if (count > 4 * MAX_UNROLLED_MEMBERS)
-		return false;
-	for (int i = 0; i < count; i++)
-	{
-		if (!hs_compare_values(compiler, comparison, value,
-							   hs_constant(compiler, ARR_ELEMTYPE(array), members[i], false),
-							   &combine.args[1]))
-			return false;
-		combine.args[0] = hs_emit(code, combine);
-	}
-	*result = hs_word_value(combine.args[0]);
-	return true;
-}
-
-bool
-hs_compile_like(HsCompiler *compiler, List *args, Oid collation, bool negated, HsValue *result)
+hs_compile_like(HsCompiler *compiler, List *args, Oid collation, bool negated, bool ignore_case,
+				HsValue *result)
 {
 	HsBuilder *code = &compiler->code;
 	bool utf8 = GetDatabaseEncoding() == PG_UTF8;
+	Expr *subject = linitial(args);
 	Datum datum;
 	bool is_null;
 
-	if ((!utf8 && pg_database_encoding_max_length() > 1) || !OidIsValid(collation) ||
-		!get_collation_isdeterministic(collation) ||
+	/* In UTF-8, this is how stock does it too. */
+	if (ignore_case)
+		subject = (Expr *) makeFuncExpr(F_LOWER_TEXT, TEXTOID, list_make1(subject), collation,
+										collation, COERCE_EXPLICIT_CALL);
+	if ((!utf8 && (ignore_case || pg_database_encoding_max_length() > 1)) ||
+		!OidIsValid(collation) || !get_collation_isdeterministic(collation) ||
 		!hs_constant_datum(compiler, lsecond(args), &datum, &is_null) || is_null ||
-		!hs_compile_part(compiler, linitial(args), result))
+		!hs_compile_part(compiler, subject, result))
 		return false;
+	if (ignore_case)
+		datum = DirectFunctionCall1Coll(lower, collation, datum);
 
 	HsWord pattern = hs_address_word(DatumGetTextPP(datum));
 	HsSpan span = hs_text_span(pattern, HS_TEXT);

@@ -47,7 +47,8 @@ typedef struct HsCompiler
 	List *wanted; /* expressions to borrow */
 
 	HsNode guard; /* where stock would evaluate the expression at hand; HS_NO_NODE for everywhere */
-	bool lazy;    /* stock promises not to evaluate it elsewhere */
+	bool in_condition; /* it is part of a boolean */
+	bool lazy;         /* stock promises not to evaluate it elsewhere */
 } HsCompiler;
 
 /* The value is a placeholder if this adds to compiler->wanted. */
@@ -57,8 +58,8 @@ extern const HsValue *hs_find_binding(const HsCompiler *compiler, const Expr *ex
 extern void hs_bind(HsCompiler *compiler, Expr *expr, HsValue value);
 extern Datum hs_evaluate(ExprContext *context, Expr *expr, bool *is_null);
 
-/* Can it be evaluated on any row, even one hidden from the user, with no error and no leak? */
-extern bool hs_is_harmless(Expr *expr);
+/* Can it be borrowed for any row, even one hidden from the user, with no error and no leak? */
+extern bool hs_can_borrow_anywhere(const HsCompiler *compiler, Expr *expr);
 
 /* Makes a decimal at least as fine and as wide as another. It may become wider than the other. */
 extern void hs_match_format(HsCompiler *compiler, HsValue *value, HsFormat other);
@@ -71,6 +72,11 @@ extern int hs_key_nodes(HsBuilder *code, HsValue value, HsNode *nodes);
 
 extern HsValue hs_null_value(HsBuilder *code, HsFormat format);
 extern HsNode hs_display_node(HsBuilder *code, HsValue value);
+
+/* Between an enum's word and a small integer that orders as it does, if hs_ranks_enum() allows. */
+extern bool hs_ranks_enum(const HsCompiler *compiler, Oid type);
+extern HsNode hs_enum_rank(HsCompiler *compiler, Oid type, HsNode word);
+extern HsNode hs_enum_at_rank(HsBuilder *code, Oid type, HsNode rank);
 
 /* The value where the condition is true, and NULL elsewhere. */
 extern HsValue hs_only_where(HsBuilder *code, HsNode condition, HsValue value);

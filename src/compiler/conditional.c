@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "nodes/nodeFuncs.h"
+#include "utils/typcache.h"
 
 #include "compiler/native.h"
 
@@ -58,8 +59,8 @@ hs_compile_logic(HsCompiler *compiler, BoolExpr *expr, HsValue *result)
 	return true;
 }
 
-static bool
-choose(HsCompiler *compiler, HsNode condition, HsValue then, HsValue otherwise, HsValue *result)
+bool
+hs_choose(HsCompiler *compiler, HsNode condition, HsValue then, HsValue otherwise, HsValue *result)
 {
 	HsBuilder *code = &compiler->code;
 
@@ -136,7 +137,7 @@ compile_branches(HsCompiler *compiler, CaseExpr *expr, int branch, HsValue *resu
 	if (!compile_branches(compiler, expr, branch + 1, &otherwise))
 		return false;
 	compiler->guard = guard;
-	return choose(compiler, hs_word(condition), then, otherwise, result);
+	return hs_choose(compiler, hs_word(condition), then, otherwise, result);
 }
 
 bool
@@ -164,7 +165,33 @@ hs_compile_coalesce(HsCompiler *compiler, CoalesceExpr *expr, HsValue *result)
 		if (!hs_compile_part(compiler, lfirst(cell), &next))
 			return false;
 		compiler->guard = guard;
-		if (!choose(compiler, missing, next, *result, result))
+		if (!hs_choose(compiler, missing, next, *result, result))
+			return false;
+	}
+	return true;
+}
+
+/* GREATEST and LEAST skip NULLs, and keep the first among equals. */
+bool
+hs_compile_extreme(HsCompiler *compiler, MinMaxExpr *expr, HsValue *result)
+{
+	HsBuilder *code = &compiler->code;
+	TypeCacheEntry *type = lookup_type_cache(expr->minmaxtype, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+	HsComparison comparison =
+		hs_classify_operator(expr->op == IS_LEAST ? type->lt_opr : type->gt_opr, expr->inputcollid);
+	ListCell *cell;
+
+	if (!comparison.native_order || !hs_compile_part(compiler, linitial(expr->args), result))
+		return false;
+	for_each_from(cell, expr->args, 1)
+	{
+		HsValue next;
+		HsNode beats;
+
+		if (!hs_compile_part(compiler, lfirst(cell), &next) ||
+			!hs_compare_values(compiler, comparison, next, *result, &beats) ||
+			!hs_choose(compiler, HS_EMIT(code, OR, HS_EMIT(code, IS_NULL, hs_word(*result)), beats),
+					   next, *result, result))
 			return false;
 	}
 	return true;

@@ -59,12 +59,16 @@ hs_is_row_independent(Expr *expr)
 }
 
 bool
+hs_is_given(const Expr *expr)
+{
+	return IsA(expr, Const) ||
+		   (IsA(expr, Param) && ((const Param *) expr)->paramkind == PARAM_EXTERN);
+}
+
+bool
 hs_constant_datum(HsCompiler *compiler, Expr *expr, Datum *datum, bool *is_null)
 {
-	bool is_given =
-		IsA(expr, Const) || (IsA(expr, Param) && ((Param *) expr)->paramkind == PARAM_EXTERN);
-
-	if (!hs_is_row_independent(expr) || (compiler->lazy && !is_given && !hs_is_harmless(expr)))
+	if (!hs_is_row_independent(expr) || (compiler->lazy && !hs_is_harmless(expr)))
 		return false;
 	*datum = hs_evaluate(compiler->context, expr, is_null);
 	return true;
@@ -130,81 +134,6 @@ hs_assume_range(HsCompiler *compiler, HsNode node, HsWord min, HsWord max)
 		compiler, (HsInstruction){.op = HS_OP_ASSUME, HS_ARGS(node), .imm = min, .imm2 = max});
 }
 
-/* These are not marked leakproof, but raise no error for any value that a table can hold. */
-static bool
-may_fail(Oid function, void *context)
-{
-	switch (function)
-	{
-		case F_LOWER_TEXT:
-		case F_UPPER_TEXT:
-		case F_LENGTH_TEXT:
-		case F_TEXT_BPCHAR:
-		case F_JSONB_OBJECT_FIELD:
-		case F_JSONB_OBJECT_FIELD_TEXT:
-		case F_JSONB_EXTRACT_PATH:
-		case F_JSONB_EXTRACT_PATH_TEXT:
-		case F_JSONB_EXISTS:
-		case F_NUMERIC_EQ:
-		case F_NUMERIC_NE:
-		case F_NUMERIC_LT:
-		case F_NUMERIC_LE:
-		case F_NUMERIC_GT:
-		case F_NUMERIC_GE:
-		case F_ENUM_LT:
-		case F_ENUM_LE:
-		case F_ENUM_GT:
-		case F_ENUM_GE:
-		case F_ENUM_EQ:
-		case F_ENUM_NE:
-		case F_NOW:
-			return false;
-		default:
-			return !get_func_leakproof(function);
-	}
-}
-
-static bool
-can_do_harm(Node *node, void *context)
-{
-	if (node == NULL)
-		return false;
-	switch (nodeTag(node))
-	{
-		case T_Param:
-			return ((Param *) node)->paramkind != PARAM_EXTERN; /* it would run a subquery */
-		case T_FuncExpr:
-		case T_OpExpr:
-		case T_DistinctExpr:
-		case T_NullIfExpr:
-		case T_ScalarArrayOpExpr:
-			if (check_functions_in_node(node, may_fail, NULL))
-				return true;
-			break;
-		case T_Var:
-		case T_Const:
-		case T_List:
-		case T_BoolExpr:
-		case T_RelabelType:
-		case T_NullTest:
-		case T_BooleanTest:
-		case T_CaseExpr:
-		case T_CaseTestExpr:
-		case T_CoalesceExpr:
-		case T_SQLValueFunction:
-			break;
-		default:
-			return true;
-	}
-	return expression_tree_walker(node, can_do_harm, NULL);
-}
-
-bool
-hs_is_harmless(Expr *expr)
-{
-	return !can_do_harm((Node *) expr, NULL);
-}
-
 static bool
 compile_operator(HsCompiler *compiler, OpExpr *expr, HsValue *result)
 {
@@ -219,10 +148,18 @@ compile_operator(HsCompiler *compiler, OpExpr *expr, HsValue *result)
 	{
 		case F_TEXTLIKE:
 		case F_BPCHARLIKE:
-			return hs_compile_like(compiler, expr->args, expr->inputcollid, false, result);
 		case F_TEXTNLIKE:
 		case F_BPCHARNLIKE:
-			return hs_compile_like(compiler, expr->args, expr->inputcollid, true, result);
+		case F_TEXTICLIKE:
+		case F_BPCHARICLIKE:
+		case F_TEXTICNLIKE:
+		case F_BPCHARICNLIKE:
+		{
+			const char *name = get_opname(expr->opno);
+
+			return hs_compile_like(compiler, expr->args, expr->inputcollid, strchr(name, '!'),
+								   strchr(name, '*'), result);
+		}
 		default:
 			return hs_compile_datetime_function(compiler, expr->opfuncid, expr->args, result) ||
 				   hs_compile_arithmetic(compiler, expr, result);
@@ -265,6 +202,8 @@ compile_natively(HsCompiler *compiler, Expr *expr, HsValue *result)
 			return hs_compile_case(compiler, (CaseExpr *) expr, result);
 		case T_CoalesceExpr:
 			return hs_compile_coalesce(compiler, (CoalesceExpr *) expr, result);
+		case T_MinMaxExpr:
+			return hs_compile_extreme(compiler, (MinMaxExpr *) expr, result);
 		case T_NullIfExpr:
 			return hs_compile_null_if(compiler, (NullIfExpr *) expr, result);
 		case T_BooleanTest:
@@ -276,6 +215,17 @@ compile_natively(HsCompiler *compiler, Expr *expr, HsValue *result)
 	}
 }
 
+/*
+ * An error in what is the same for every row must wait for a row, as it does on stock. But stock
+ * too evaluates the constants of a condition in advance, to estimate it or to search an index.
+ */
+static bool
+may_evaluate_now(const HsCompiler *compiler, Expr *expr)
+{
+	return hs_is_harmless(expr) ||
+		   (!compiler->lazy && (compiler->in_condition || IsA(expr, Param)));
+}
+
 bool
 hs_compile_part(HsCompiler *compiler, Expr *expr, HsValue *result)
 {
@@ -283,6 +233,7 @@ hs_compile_part(HsCompiler *compiler, Expr *expr, HsValue *result)
 	int nwanted = list_length(compiler->wanted);
 	HsNode guard = compiler->guard;
 	bool lazy = compiler->lazy;
+	bool in_condition = compiler->in_condition;
 	Datum datum;
 	bool is_null;
 
@@ -295,25 +246,28 @@ hs_compile_part(HsCompiler *compiler, Expr *expr, HsValue *result)
 	if (IsA(expr, Var))
 		elog(ERROR, "column %d of table %d is not available to the stage", ((Var *) expr)->varattno,
 			 ((Var *) expr)->varno);
-	if (hs_is_row_independent(expr))
+	if (hs_is_row_independent(expr) && may_evaluate_now(compiler, expr))
 	{
-		if (!hs_constant_datum(compiler, expr, &datum, &is_null))
-			return false;
+		datum = hs_evaluate(compiler->context, expr, &is_null);
 		*result = hs_constant(compiler, exprType((Node *) expr), datum, is_null);
 		return true;
 	}
+	compiler->in_condition |= exprType((Node *) expr) == BOOLOID;
 
 	bool compiled =
 		compiler->caution < HS_BORROW_EVERYTHING && compile_natively(compiler, expr, result);
 
 	compiler->guard = guard;
 	compiler->lazy = lazy;
+	compiler->in_condition = in_condition;
 	if (compiled)
 		return true;
 
 	/* Where stock may skip it, it is borrowed only as part of whatever decides that. */
 	compiler->wanted = list_truncate(compiler->wanted, nwanted);
-	if ((guard != HS_NO_NODE && !hs_is_harmless(expr)) || get_typlen(exprType((Node *) expr)) < -1)
+	if ((guard != HS_NO_NODE && !list_member(compiler->wanted, expr) &&
+		 !hs_can_borrow_anywhere(compiler, expr)) ||
+		get_typlen(exprType((Node *) expr)) < -1)
 		return false;
 	compiler->wanted = list_append_unique(compiler->wanted, expr);
 
@@ -332,6 +286,7 @@ hs_compile(HsCompiler *compiler, Expr *expr)
 
 	compiler->guard = HS_NO_NODE;
 	compiler->lazy = false;
+	compiler->in_condition = exprType((Node *) expr) == BOOLOID;
 	if (!hs_compile_part(compiler, expr, &value))
 		hs_raise(compiler->code.run, HS_FAULT_UNSUPPORTED);
 	return value;

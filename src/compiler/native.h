@@ -11,6 +11,7 @@
 /* expression.c */
 extern bool hs_compile_part(HsCompiler *compiler, Expr *expr, HsValue *result);
 extern HsValue hs_constant(HsCompiler *compiler, Oid type, Datum datum, bool is_null);
+extern bool hs_is_given(const Expr *expr); /* a constant, or a parameter of the statement */
 extern bool hs_is_row_independent(Expr *expr);
 
 /* Evaluates an expression that is the same for every row, if it is one and may be. */
@@ -25,6 +26,9 @@ extern HsNode hs_emit_guarded(HsCompiler *compiler, HsInstruction instruction);
 /* The same word, on the hope that it is in the range. Only a hopeful compiler may call this. */
 extern HsNode hs_assume_range(HsCompiler *compiler, HsNode node, HsWord min, HsWord max);
 
+/* harm.c: can PostgreSQL evaluate it on any row with no error and no leak? */
+extern bool hs_is_harmless(Expr *expr);
+
 /* datetime.c */
 extern bool hs_compile_datetime_function(HsCompiler *compiler, Oid function, List *args,
 										 HsValue *result);
@@ -37,6 +41,9 @@ extern bool hs_compile_timestamp(HsCompiler *compiler, Expr *expr, Oid from, Oid
 extern bool hs_compile_logic(HsCompiler *compiler, BoolExpr *expr, HsValue *result);
 extern bool hs_compile_case(HsCompiler *compiler, CaseExpr *expr, HsValue *result);
 extern bool hs_compile_coalesce(HsCompiler *compiler, CoalesceExpr *expr, HsValue *result);
+extern bool hs_compile_extreme(HsCompiler *compiler, MinMaxExpr *expr, HsValue *result);
+extern bool hs_choose(HsCompiler *compiler, HsNode condition, HsValue then, HsValue otherwise,
+					  HsValue *result);
 extern bool hs_compile_null_if(HsCompiler *compiler, NullIfExpr *expr, HsValue *result);
 extern bool hs_compile_boolean_test(HsCompiler *compiler, BooleanTest *test, HsValue *result);
 
@@ -44,11 +51,13 @@ extern bool hs_compile_boolean_test(HsCompiler *compiler, BooleanTest *test, HsV
 extern bool hs_compile_comparison(HsCompiler *compiler, const OpExpr *expr, HsComparison comparison,
 								  HsValue *result);
 extern bool hs_compile_distinct(HsCompiler *compiler, DistinctExpr *expr, HsValue *result);
-extern bool hs_compile_membership(HsCompiler *compiler, ScalarArrayOpExpr *expr, HsValue *result);
 extern bool hs_compile_like(HsCompiler *compiler, List *args, Oid collation, bool negated,
-							HsValue *result);
+							bool ignore_case, HsValue *result);
 extern bool hs_compare_values(HsCompiler *compiler, HsComparison comparison, HsValue left,
 							  HsValue right, HsNode *result);
+
+/* membership.c */
+extern bool hs_compile_membership(HsCompiler *compiler, ScalarArrayOpExpr *expr, HsValue *result);
 
 /* arithmetic.c */
 extern bool hs_compile_arithmetic(HsCompiler *compiler, const OpExpr *expr, HsValue *result);
@@ -59,7 +68,20 @@ extern HsNode hs_check_range(HsCompiler *compiler, HsNode node, HsWord min, HsWo
 /* decimals.c */
 extern bool hs_decimal_arithmetic(HsCompiler *compiler, char operator, HsValue left, HsValue right,
 								  HsValue *result);
-extern bool hs_decimal_round(HsCompiler *compiler, HsValue value, int digits, HsValue *result);
+
+typedef enum HsRounding
+{
+	HS_ROUND, /* halves go away from zero, or if it is a float, to the even neighbour */
+	HS_TRUNCATE,
+	HS_FLOOR,
+	HS_CEILING
+} HsRounding;
+
+extern bool hs_decimal_round(HsCompiler *compiler, HsValue value, int digits, HsRounding rounding,
+							 HsValue *result);
+extern bool hs_decimal_fit(HsCompiler *compiler, HsValue value, int32 typmod, HsValue *result);
+extern HsNode hs_decimal_narrow(HsCompiler *compiler, HsValue value); /* or else overflows */
+extern HsNode hs_leading_word(HsBuilder *code, HsValue value); /* which has the value's sign */
 extern bool hs_decimal_to_float(HsCompiler *compiler, HsValue value, HsNode *result);
 
 extern HsValue hs_decimal_from_integer(HsNode node);

@@ -116,7 +116,7 @@ lead(Feed *feed, HsWorker *leader)
 		if (ticket != NULL && ticket->progress == NEEDS_LEADER)
 		{
 			source->complete(source, &ticket->morsel);
-			ticket->progress = PREPARED;
+			ticket->progress = source->resumes ? CLAIMED : PREPARED;
 			push(&feed->waiting, ticket);
 		}
 		else if (ticket != NULL)

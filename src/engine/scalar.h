@@ -1,8 +1,5 @@
 /*
  * What each strict operation computes, written once for both back ends.
- *
- * A wide integer is high * 2^64 + low with both words signed. So a narrow integer is already a
- * wide one with high = 0, and wide integers sort, group and join as a pair of ordinary words.
  */
 #ifndef HS_ENGINE_SCALAR_H
 #define HS_ENGINE_SCALAR_H
@@ -10,58 +7,11 @@
 #include <math.h>
 
 #include "engine/calendar.h"
+#include "engine/quotient.h"
 #include "engine/text.h"
-
-typedef __int128 HsWide;
-typedef unsigned __int128 HsUnsignedWide;
 
 #define HS_FLOAT_INFINITY INT64_C(0x7ff0000000000000)
 #define HS_FLOAT_NAN INT64_C(0x7ff8000000000000)
-
-/* Wide integers stay below this in magnitude, so that the sum of two cannot wrap. */
-#define HS_WIDE_LIMIT ((HsWide) 1 << 126)
-
-HS_INLINE HsWide
-hs_wide(HsWord low, HsWord high)
-{
-	return (HsWide) (((HsUnsignedWide) high << 64) + (HsUnsignedWide) low);
-}
-
-HS_INLINE HsWord
-hs_wide_high(HsWide value)
-{
-	return (HsWord) ((uint64_t) (value >> 64) + ((HsWord) value < 0));
-}
-
-HS_INLINE bool
-hs_wide_fits(HsWide value)
-{
-	return value < HS_WIDE_LIMIT && value > -HS_WIDE_LIMIT;
-}
-
-HS_INLINE HsWide
-hs_wide_checked(HsWide value, HsFault *fault)
-{
-	if (!hs_wide_fits(value))
-		*fault = HS_FAULT_OVERFLOW;
-	return value;
-}
-
-HS_INLINE HsWide
-hs_wide_multiply(HsWide a, HsWide b, HsFault *fault)
-{
-	HsUnsignedWide x = a < 0 ? -(HsUnsignedWide) a : (HsUnsignedWide) a;
-	HsUnsignedWide y = b < 0 ? -(HsUnsignedWide) b : (HsUnsignedWide) b;
-	HsUnsignedWide small = x < y ? x : y;
-	HsUnsignedWide large = x < y ? y : x;
-	HsUnsignedWide low = (HsUnsignedWide) (uint64_t) small * (uint64_t) large;
-	HsUnsignedWide high =
-		(HsUnsignedWide) (uint64_t) small * (uint64_t) (large >> 64) + (low >> 64);
-
-	if (small >> 64 != 0 || high >> 62 != 0)
-		*fault = HS_FAULT_OVERFLOW;
-	return (HsWide) ((HsUnsignedWide) a * (HsUnsignedWide) b);
-}
 
 HS_INLINE HsWord
 hs_narrow(HsWide value, HsFault *fault)
@@ -159,16 +109,20 @@ HS_INLINE bool
 hs_set_contains(const uint8_t *pool, int64_t offset, int64_t count, HsWord value, int kind)
 {
 	const HsWord *set = (const HsWord *) (pool + offset);
-	HsSpan span = {NULL, 0};
 
-	if (kind != HS_WORD)
-		span = hs_text_span(value, kind);
+	if (kind == HS_WORD) /* without branches, which would be taken at random */
+	{
+		for (; count > 1; count -= count / 2)
+			set += set[count / 2] <= value ? count / 2 : 0;
+		return count > 0 && *set == value;
+	}
+
+	HsSpan span = hs_text_span(value, kind);
+
 	while (count > 0)
 	{
-		HsWord middle = set[count / 2];
-		int order = kind == HS_WORD
-						? (value > middle) - (value < middle)
-						: hs_span_compare(span, hs_text_span(hs_address_word(pool + middle), kind));
+		int order =
+			hs_span_compare(span, hs_text_span(hs_address_word(pool + set[count / 2]), kind));
 
 		if (order == 0)
 			return true;
@@ -238,6 +192,17 @@ hs_apply(int op, const HsInstruction *instruction, const uint8_t *pool, HsWord a
 			return hs_wide_high(hs_wide_checked(hs_wide(a, b) - hs_wide(c, d), fault));
 		case HS_OP_HIGH_MUL:
 			return hs_wide_high(hs_wide_multiply(hs_wide(a, b), hs_wide(c, d), fault));
+		case HS_OP_LOW_DIV: /* both take all four words */
+			return (HsWord) hs_wide_divide(hs_wide(a, b), hs_wide(c, d), fault);
+		case HS_OP_HIGH_DIV:
+			return hs_wide_high(hs_wide_divide(hs_wide(a, b), hs_wide(c, d), fault));
+
+		case HS_OP_QUOTIENT_DISPLAY: /* imm and imm2 are the arguments' scales */
+			return hs_quotient_display(a, instruction->imm, b, instruction->imm2);
+		case HS_OP_LOW_QUOTIENT:
+			return (HsWord) hs_quotient(a, b, c, instruction->imm, instruction->imm2, fault);
+		case HS_OP_HIGH_QUOTIENT:
+			return hs_wide_high(hs_quotient(a, b, c, instruction->imm, instruction->imm2, fault));
 
 		case HS_OP_EQ:
 			return a == b;

@@ -12,7 +12,8 @@ typedef struct HsMorsel
 	HsSegment segment; /* hs_feed() numbers it */
 	HsArena arena;     /* freed once the morsel is consumed */
 	void *state;       /* the source's own */
-	bool prepared;     /* for a source that wraps another: has the inner one done its part? */
+	void *wrapper_state;
+	bool prepared; /* for a source that wraps another: has the inner one done its part? */
 } HsMorsel;
 
 typedef struct HsSource HsSource;
@@ -22,6 +23,7 @@ struct HsSource
 	int ncolumns;
 	const uint8_t *kinds;
 	int64_t morsels; /* about how many there will be */
+	bool resumes;    /* prepare() is called again after each complete() */
 	bool transient;  /* its strings go away with their morsel */
 
 	/* Leader: starts from the beginning, dropping whatever an unfinished pass still holds. */

@@ -68,6 +68,7 @@ typedef enum HsFault
 #define HS_WORD_OPS(X)                                                                             \
 	X(ADD, 2) X(SUB, 2) X(MUL, 2) X(DIV, 2) X(MOD, 2) X(CHECK, 1) X(ASSUME, 1)                     \
 	X(LOW_ADD, 2) X(LOW_SUB, 2) X(LOW_MUL, 2) X(HIGH_ADD, 4) X(HIGH_SUB, 4) X(HIGH_MUL, 4)         \
+	X(LOW_DIV, 4) X(HIGH_DIV, 4) X(QUOTIENT_DISPLAY, 2) X(LOW_QUOTIENT, 3) X(HIGH_QUOTIENT, 3)     \
 	X(EQ, 2) X(NE, 2) X(LT, 2) X(LE, 2) X(XOR, 2) X(IN, 1) X(STEP, 1)                              \
 	X(FLOOR_DIV, 1) X(FLOOR_MOD, 1) X(MONTH_OF, 1) X(FIRST_DAY, 1)                                 \
 	X(FLOAT_ADD, 2) X(FLOAT_SUB, 2) X(FLOAT_MUL, 2) X(FLOAT_DIV, 2) X(FLOAT_SQRT, 1)               \

@@ -177,6 +177,8 @@ try_once(HsAttempt *attempt)
 	dlist_push_head(&attempts, &attempt->link);
 	attempt->run = hs_run_create(&host, attempt, attempt->threads);
 	attempt->dared = false;
+	attempt->ntemporaries =
+		0; /* formats are learned by expression, so each try must make the same */
 	if (attempt->run)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(attempt->memory);

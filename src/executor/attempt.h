@@ -40,6 +40,7 @@ typedef struct HsAttempt
 	bool overdraw; /* it is too late to give up for want of memory */
 	HsStageRecord *stages;
 	HsScanCounts counts;
+	int64 borrowed_calls;   /* evaluations by PostgreSQL, on the leader */
 	List *borrowed_formats; /* what borrowed numerics turned out to need */
 
 	/* The result, good until hs_attempt_release(). */

@@ -1,6 +1,10 @@
 /*
- * Borrowed expressions are never volatile, so a row whose arguments were seen lately takes the
- * result that they gave then. With few distinct values, that is nearly every row.
+ * Only the leader may call PostgreSQL, so as little as possible is left to it. For each segment,
+ * any thread finds the distinct arguments of the rows that count, and settles those that it can
+ * derive or that an earlier segment had. The leader evaluates the rest, if there are any. Then any
+ * thread spreads the results over the rows, coded as narrowly as they allow.
+ *
+ * Borrowed expressions are never volatile, so equal arguments give equal results.
  */
 #include "postgres.h"
 
@@ -9,11 +13,26 @@
 #include "nodes/nodeFuncs.h"
 
 #include "engine/scalar.h"
-#include "engine/simd.h"
+#include "engine/vector.h"
 #include "executor/borrow.h"
 
-#define MEMO_BITS 12
-#define MEMO_TRIAL_ROWS 1024 /* after which it is dropped, unless one row in 16 was a repeat */
+/* The values after which a search for repeats may be dropped. Deriving costs about what it does. */
+#define TRIAL_VALUES 2048
+#define DERIVED_TRIAL_VALUES 128
+
+/* The work for one expression on one segment. */
+typedef struct Job
+{
+	HsBorrowed *borrowed;
+	const HsSegment *segment;
+	HsArena scratch;
+	HsArguments arguments;
+	HsDistinct distinct;
+	const char **results; /* for each code, as hs_encoder_add() wants it */
+	int32 *pending;       /* the codes that are left to the leader */
+	int32 npending;
+	HsFormat needed;
+} Job;
 
 typedef struct LearnedFormat
 {
@@ -60,7 +79,7 @@ read_from_slot(Node *node, void *vars)
 }
 
 HsBorrowed *
-hs_borrow(HsAttempt *attempt, Expr *expr, List *vars, const HsPlace *places)
+hs_borrow(HsAttempt *attempt, Expr *expr, List *vars, const HsPlace *places, double rows)
 {
 	HsBorrowed *borrowed = palloc(sizeof(HsBorrowed));
 	Expr *ready = (Expr *) read_from_slot((Node *) expr, vars);
@@ -71,7 +90,12 @@ hs_borrow(HsAttempt *attempt, Expr *expr, List *vars, const HsPlace *places)
 		.expression = ExecInitExpr(ready, NULL),
 		.arguments = MakeSingleTupleTableSlot(ExecTypeFromExprList(vars), &TTSOpsVirtual),
 		.places = places,
-		.format = learned_format(attempt, expr)};
+		.derivation = attempt->caution < HS_BORROW_EVERYTHING
+						  ? hs_plan_derivation(attempt->context, expr)
+						  : NULL,
+		.memo = hs_memo_create(&hs_run_worker(attempt->run, 0)->results, rows),
+		.learned = learned_format(attempt, expr)};
+	borrowed->format = *borrowed->learned;
 	ExecStoreAllNullTuple(borrowed->arguments);
 	return borrowed;
 }
@@ -89,134 +113,178 @@ evaluate_row(HsBorrowed *borrowed, const HsSegment *segment, int64 row, HsArena 
 			hs_place_datum(&borrowed->places[i], segment, row, &slot->tts_isnull[i]);
 
 	Datum result = ExecEvalExpr(borrowed->expression, context, &is_null);
-	const char *stored = is_null ? NULL : hs_store_datum(arena, *borrowed->format, result);
+	const char *stored = is_null ? NULL : hs_store_datum(arena, borrowed->format, result);
 
 	MemoryContextSwitchTo(caller);
 	ResetExprContext(context);
+	borrowed->attempt->borrowed_calls++;
 	return stored;
 }
 
-/* The columns that the arguments are in, and how each is compared. */
-typedef struct Arguments
-{
-	int count;
-	const HsColumn **columns;
-	uint8 *kinds;
-} Arguments;
-
-static Arguments
+static HsArguments
 list_arguments(const HsBorrowed *borrowed, const HsSegment *segment, HsArena *arena)
 {
 	int nvalues = borrowed->arguments->tts_nvalid;
-	Arguments arguments = {0, HS_NEW(arena, const HsColumn *, nvalues *HS_PARTS),
-						   HS_NEW(arena, uint8, nvalues * HS_PARTS)};
+	int most = nvalues * HS_PARTS;
+	uint8 *kinds = HS_NEW(arena, uint8, most);
+	HsArguments arguments = {0, HS_NEW(arena, const HsColumn *, most), kinds};
 
 	for (const HsPlace *place = borrowed->places; place < borrowed->places + nvalues; place++)
 		for (int part = 0; part < HS_PARTS; part++)
 			if (hs_format_has(place->format, part))
 			{
-				const HsColumn *column = arguments.columns[arguments.count] =
-					&segment->columns[place->columns[part]];
-
-				/* A dictionary's strings are equal just when their addresses are. */
-				arguments.kinds[arguments.count++] = part == HS_PART_WORD && !column->dictionary
-														 ? hs_format_kind(place->format)
-														 : HS_WORD;
+				arguments.columns[arguments.count] = &segment->columns[place->columns[part]];
+				kinds[arguments.count++] =
+					part == HS_PART_WORD ? hs_format_kind(place->format) : HS_WORD;
 			}
 	return arguments;
 }
 
-static uint64
-hash_row(const Arguments *arguments, int64 row)
+static bool
+derive(Job *job, int64 row, const char **result)
 {
-	uint64 hash = 0;
+	const HsDerivation *derivation = job->borrowed->derivation;
+	const HsColumn *column = job->arguments.columns[0];
 
-	for (int i = 0; i < arguments->count; i++)
-		if (!hs_column_is_null(arguments->columns[i], row))
-			hash = hs_hash_key(hash + i, hs_column_word(arguments->columns[i], row),
-							   arguments->kinds[i]);
-	return hash;
+	if (hs_column_is_null(column, row) ||
+		hs_derive(derivation, hs_column_word(column, row), &job->scratch, result))
+		return true;
+
+	/* On the hope of never needing PostgreSQL, it may be running on rows that stock would skip. */
+	if (derivation->may_fail && !job->borrowed->attempt->met_rare_value)
+		hs_raise(job->scratch.run, HS_FAULT_RARE);
+	return false;
 }
 
-static bool
-rows_are_equal(const Arguments *arguments, int64 a, int64 b)
+static void
+begin_job(Job *job, HsBorrowed *borrowed, const HsSegment *segment, const uint8 *wanted,
+		  HsWorker *worker)
 {
-	for (int i = 0; i < arguments->count; i++)
-	{
-		const HsColumn *column = arguments->columns[i];
+	HsArena *scratch = &job->scratch;
 
-		if (hs_column_is_null(column, a) != hs_column_is_null(column, b) ||
-			(!hs_column_is_null(column, a) &&
-			 !hs_key_equal(hs_column_word(column, a), hs_column_word(column, b),
-						   arguments->kinds[i])))
-			return false;
+	*job = (Job){borrowed, segment, {.run = worker->run}};
+	job->arguments = list_arguments(borrowed, segment, scratch);
+	job->distinct =
+		hs_find_distinct(&job->arguments, segment->rows, wanted,
+						 borrowed->derivation ? DERIVED_TRIAL_VALUES : TRIAL_VALUES, scratch);
+	job->results = HS_NEW_ZERO(scratch, const char *, job->distinct.count);
+	job->pending = HS_NEW(scratch, int32, job->distinct.count);
+	for (int32 code = 0; code < job->distinct.count; code++)
+	{
+		int32 row = job->distinct.rows[code];
+
+		if (code % 4096 == 4095)
+			hs_poll(worker);
+		if (row != HS_UNUSED_CODE &&
+			!(borrowed->derivation && derive(job, row, &job->results[code])) &&
+			!hs_memo_find(borrowed->memo, &job->arguments, row, &job->results[code]))
+			job->pending[job->npending++] = code;
+	}
+}
+
+static void
+evaluate_pending(Job *job)
+{
+	HsBorrowed *borrowed = job->borrowed;
+	bool may_have_grown = hs_memo_arena(borrowed->memo) != NULL;
+
+	for (int32 i = 0; i < job->npending; i++)
+	{
+		const char **result = &job->results[job->pending[i]];
+		int32 row = job->distinct.rows[job->pending[i]];
+		HsArena *kept = hs_memo_arena(borrowed->memo);
+
+		if (i % 16 == 0)
+			hs_poll(hs_run_worker(job->scratch.run, 0));
+		if (may_have_grown && hs_memo_find(borrowed->memo, &job->arguments, row, result))
+			continue;
+		*result = evaluate_row(borrowed, job->segment, row, kept ? kept : &job->scratch);
+		if (kept)
+			hs_memo_add(borrowed->memo, &job->arguments, row, *result,
+						*result && borrowed->format.length < 0
+							? hs_text_size(hs_address_word(*result))
+							: sizeof(HsWide));
+	}
+	job->npending = 0;
+}
+
+/* Returns false, having set job->needed, if the format was too narrow. */
+static bool
+finish_job(Job *job, HsArena *arena, HsColumn *columns)
+{
+	const HsDistinct *distinct = &job->distinct;
+	HsFormat format = job->borrowed->format;
+	const char *filler = NULL;
+	HsColumn values[HS_PARTS];
+	HsEncoder encoder;
+
+	/* An unused code must not make the column look as if it had NULLs. */
+	for (int32 code = 0; code < distinct->count && filler == NULL; code++)
+		filler = job->results[code];
+	for (int32 code = 0; code < distinct->count; code++)
+		if (distinct->rows[code] == HS_UNUSED_CODE)
+			job->results[code] = filler;
+
+	hs_encoder_begin(&encoder, format, &job->scratch, distinct->count);
+	hs_encoder_add(&encoder, job->results, distinct->count, true);
+	job->needed = encoder.needed;
+	if (!hs_encoder_finish(&encoder, values))
+		return false;
+	for (int i = 0; i < hs_format_columns(format); i++)
+	{
+		int kind = i == 0 ? hs_format_kind(format) : HS_WORD;
+		const HsChunk *chunk = hs_chunk_pack(arena, &values[i], distinct->count, kind);
+
+		values[i] = hs_chunk_view(chunk, chunk);
+		columns[i] = hs_spread(&values[i], kind, distinct, job->segment->rows, arena);
 	}
 	return true;
 }
 
-/* The stored result for each row: NULL for a NULL, and for a row that is not visible. */
-static const char **
-evaluate_segment(HsBorrowed *borrowed, const HsSegment *segment, HsArena *scratch, HsArena *arena)
+typedef struct TableWork
 {
-	HsWorker *leader = hs_run_worker(arena->run, 0);
-	Arguments arguments = list_arguments(borrowed, segment, scratch);
-	const char **results = HS_NEW_ZERO(scratch, const char *, segment->rows);
-	int bits = Min(MEMO_BITS, hs_bit_width(segment->rows));
-	int32 *memo = HS_NEW_ZERO(scratch, int32, 1 << bits); /* a row + 1 */
-	int64 evaluated = 0;
+	HsBorrowed *borrowed;
+	const HsTable *table;
+	Job *jobs;
+	HsColumn **columns;
+} TableWork;
 
-	for (int64 row = 0, seen = 0; row < segment->rows; row++)
-	{
-		if (segment->visible && !segment->visible[row])
-			continue;
-		if (seen++ == MEMO_TRIAL_ROWS && evaluated > MEMO_TRIAL_ROWS - MEMO_TRIAL_ROWS / 16)
-			memo = NULL;
-		if (memo)
-		{
-			int32 *earlier = &memo[hash_row(&arguments, row) >> (64 - bits)];
+static void
+begin_segment(void *arg, HsWorker *worker, int64 i)
+{
+	TableWork *work = arg;
 
-			if (*earlier != 0 && rows_are_equal(&arguments, *earlier - 1, row))
-			{
-				results[row] = results[*earlier - 1];
-				continue;
-			}
-			*earlier = (int32) row + 1;
-		}
-		if (evaluated++ % 16 == 0)
-			hs_poll(leader);
-		results[row] = evaluate_row(borrowed, segment, row, arena);
-	}
-	return results;
+	begin_job(&work->jobs[i], work->borrowed, &work->table->segments[i], NULL, worker);
 }
 
-/* Returns false, having widened the format, if it was too narrow. */
-static bool
-encode(HsBorrowed *borrowed, const char **results, int64 rows, HsArena *arena, HsColumn *columns)
+static void
+finish_segment(void *arg, HsWorker *worker, int64 i)
 {
-	HsEncoder encoder;
+	TableWork *work = arg;
 
-	hs_encoder_begin(&encoder, *borrowed->format, arena, rows);
-	hs_encoder_add(&encoder, results, (int) rows, true);
-	*borrowed->format = encoder.needed;
-	return hs_encoder_finish(&encoder, columns);
+	work->columns[i] = HS_NEW(&worker->results, HsColumn, HS_PARTS);
+	finish_job(&work->jobs[i], &worker->results, work->columns[i]);
 }
 
 HsColumn **
 hs_borrow_for_table(HsBorrowed *borrowed, const HsTable *table, HsArena *arena)
 {
-	HsArena scratch = {.run = arena->run};
-	HsColumn **columns = HS_NEW(arena, HsColumn *, table->nsegments);
-	const char ***results = HS_NEW(&scratch, const char **, table->nsegments);
+	int64 count = table->nsegments;
+	TableWork work = {borrowed, table, HS_NEW(arena, Job, count), HS_NEW(arena, HsColumn *, count)};
 
-	for (int64 i = 0; i < table->nsegments; i++)
+	hs_parallel_for(arena->run, count, begin_segment, &work);
+	for (int64 i = 0; i < count; i++)
+		evaluate_pending(&work.jobs[i]);
+	do
 	{
-		columns[i] = HS_NEW(arena, HsColumn, HS_PARTS);
-		results[i] = evaluate_segment(borrowed, &table->segments[i], &scratch, arena);
-	}
-	for (int64 i = 0; i < table->nsegments;)
-		i = encode(borrowed, results[i], table->segments[i].rows, arena, columns[i]) ? i + 1 : 0;
-	hs_arena_free(&scratch);
-	return columns;
+		borrowed->format = *borrowed->learned;
+		hs_parallel_for(arena->run, count, finish_segment, &work);
+		for (int64 i = 0; i < count; i++)
+			hs_format_merge(borrowed->learned, work.jobs[i].needed);
+	} while (memcmp(borrowed->learned, &borrowed->format, sizeof(HsFormat)) != 0);
+	for (int64 i = 0; i < count; i++)
+		hs_arena_free(&work.jobs[i].scratch);
+	return work.columns;
 }
 
 typedef struct BorrowingSource
@@ -224,7 +292,18 @@ typedef struct BorrowingSource
 	HsSource base;
 	HsSource *inner;
 	List *borrowed;
+	const HsStage *stage;
 } BorrowingSource;
+
+/* How far a morsel has come. */
+typedef struct Progress
+{
+	uint8 *wanted; /* NULL while every row is */
+	int ranged;    /* the columns whose ranges have been applied to it */
+	int finished;  /* expressions */
+	bool is_begun; /* the next one's job */
+	Job job;
+} Progress;
 
 static void
 rewind_inner(HsSource *source)
@@ -242,33 +321,83 @@ claim_inner(HsSource *source, HsMorsel *morsel)
 	return inner->claim(inner, morsel);
 }
 
+/* Applies the ranges on columns before `end`, and returns whether any row is left. */
 static bool
-prepare_inner(HsSource *source, HsMorsel *morsel, HsWorker *worker)
+apply_ranges(const HsStage *stage, HsMorsel *morsel, int end)
 {
-	HsSource *inner = ((BorrowingSource *) source)->inner;
+	Progress *progress = morsel->wrapper_state;
+	const HsSegment *segment = &morsel->segment;
 
-	morsel->prepared = inner->prepare == NULL || inner->prepare(inner, morsel, worker);
-	return false;
+	if (progress->wanted == NULL && segment->visible)
+		progress->wanted =
+			memcpy(hs_alloc(&morsel->arena, segment->rows), segment->visible, segment->rows);
+	for (const HsInstruction *range = stage->code + 1;
+		 range < stage->code + stage->ninstructions && range->op == HS_OP_KEEP_RANGE; range++)
+	{
+		if (range->column < progress->ranged || range->column >= end)
+			continue;
+		if (progress->wanted == NULL)
+			progress->wanted = memset(hs_alloc(&morsel->arena, segment->rows), 1, segment->rows);
+		hs_mask_range(&segment->columns[range->column], &(HsVector){.form = HS_SEQUENCE},
+					  (int) segment->rows, range->imm, range->imm2, progress->wanted);
+	}
+	progress->ranged = end;
+	return progress->wanted == NULL || memchr(progress->wanted, 1, segment->rows) != NULL;
 }
 
-static void
-add_borrowed_columns(HsSource *source, HsMorsel *morsel)
+static bool
+prepare_columns(HsSource *source, HsMorsel *morsel, HsWorker *worker)
 {
 	BorrowingSource *self = (BorrowingSource *) source;
 	HsSegment *segment = &morsel->segment;
-	ListCell *cell;
+
+	if (!morsel->prepared && self->inner->prepare &&
+		!self->inner->prepare(self->inner, morsel, worker))
+		return false;
+	morsel->prepared = true;
+	if (morsel->wrapper_state == NULL)
+		morsel->wrapper_state = HS_NEW_ZERO(&morsel->arena, Progress, 1);
+
+	for (Progress *progress = morsel->wrapper_state;
+		 segment->rows > 0 && progress->finished < list_length(self->borrowed);
+		 progress->finished++)
+	{
+		HsBorrowed *borrowed = list_nth(self->borrowed, progress->finished);
+		Job *job = &progress->job;
+
+		if (!apply_ranges(self->stage, morsel, borrowed->position))
+		{
+			segment->rows = 0;
+			break;
+		}
+		if (!progress->is_begun)
+			begin_job(job, borrowed, segment, progress->wanted, worker);
+		progress->is_begun = true;
+		if (job->npending > 0 ||
+			!finish_job(job, &morsel->arena, &segment->columns[borrowed->position]))
+			return false;
+		progress->is_begun = false;
+		hs_arena_free(&job->scratch);
+	}
+	return true;
+}
+
+static void
+complete_columns(HsSource *source, HsMorsel *morsel)
+{
+	HsSource *inner = ((BorrowingSource *) source)->inner;
+	Progress *progress = morsel->wrapper_state;
 
 	if (!morsel->prepared)
-		self->inner->complete(self->inner, morsel);
-	foreach(cell, segment->rows > 0 ? self->borrowed : NIL)
+		inner->complete(inner, morsel);
+	else if (progress->job.npending > 0)
+		evaluate_pending(&progress->job);
+	else
 	{
-		HsBorrowed *borrowed = lfirst(cell);
-		const char **results = evaluate_segment(borrowed, segment, &morsel->arena, &morsel->arena);
-
-		if (!encode(borrowed, results, segment->rows, &morsel->arena,
-					&segment->columns[borrowed->position]))
-			hs_raise(morsel->arena.run, HS_FAULT_REFORMAT);
+		hs_format_merge(progress->job.borrowed->learned, progress->job.needed);
+		hs_raise(morsel->arena.run, HS_FAULT_REFORMAT);
 	}
+	morsel->prepared = true;
 }
 
 static void
@@ -281,18 +410,19 @@ release_inner(HsSource *source, HsMorsel *morsel)
 }
 
 HsSource *
-hs_borrowing_source(HsSource *source, List *borrowed)
+hs_borrowing_source(HsSource *source, List *borrowed, const HsStage *stage)
 {
 	if (borrowed == NIL)
 		return source;
 
 	BorrowingSource *self = palloc(sizeof(BorrowingSource));
 
-	*self = (BorrowingSource){*source, source, borrowed};
+	*self = (BorrowingSource){*source, source, borrowed, stage};
+	self->base.resumes = true;
 	self->base.rewind = rewind_inner;
 	self->base.claim = claim_inner;
-	self->base.prepare = prepare_inner;
-	self->base.complete = add_borrowed_columns;
+	self->base.prepare = prepare_columns;
+	self->base.complete = complete_columns;
 	self->base.release = release_inner;
 	return &self->base;
 }

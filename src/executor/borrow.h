@@ -1,28 +1,38 @@
 /*
- * Evaluating an expression with PostgreSQL's own functions, on the leader, to make a column.
+ * Making a column of an expression that a stage cannot compute.
  */
 #ifndef HS_EXECUTOR_BORROW_H
 #define HS_EXECUTOR_BORROW_H
 
+#include "compiler/derive.h"
 #include "executor/attempt.h"
+#include "executor/distinct.h"
 
 typedef struct HsBorrowed
 {
 	HsAttempt *attempt;
+	const HsDerivation *derivation; /* or NULL */
 	ExprState *expression;
 	TupleTableSlot *arguments;
 	const HsPlace *places; /* of each argument */
-	HsFormat *format;      /* of the result; it outlives the attempt's run, and only widens */
-	int position;          /* of the result's first column, in a borrowing source */
+	HsMemo *memo;
+	HsFormat format;   /* of the result */
+	HsFormat *learned; /* the same, but it outlives the attempt's run, and only widens */
+	int position;      /* of the result's first column, in a borrowing source */
 } HsBorrowed;
 
-extern HsBorrowed *hs_borrow(HsAttempt *attempt, Expr *expr, List *vars, const HsPlace *places);
+/* `rows` is about how many it will be evaluated for. */
+extern HsBorrowed *hs_borrow(HsAttempt *attempt, Expr *expr, List *vars, const HsPlace *places,
+							 double rows);
 
 /* The result's columns for each segment. */
 extern HsColumn **hs_borrow_for_table(HsBorrowed *borrowed, const HsTable *table, HsArena *arena);
 
-/* The source's segments with the columns of each HsBorrowed filled in. */
-extern HsSource *hs_borrowing_source(HsSource *source, List *borrowed);
+/*
+ * The source's segments with the columns of each HsBorrowed filled in. None is evaluated on a row
+ * that fails one of the stage's ranges on an earlier column.
+ */
+extern HsSource *hs_borrowing_source(HsSource *source, List *borrowed, const HsStage *stage);
 
 /* A value as a datum, allocated in the current context if need be. */
 static inline Datum

@@ -275,6 +275,8 @@ explain_outcome(const HsNodeState *state, ExplainState *es)
 	{
 		ExplainPropertyInteger("Pages From Cache", NULL, state->attempt.counts.cached_pages, es);
 		ExplainPropertyInteger("Pages From Heap", NULL, state->attempt.counts.heap_pages, es);
+		if (state->attempt.borrowed_calls > 0)
+			ExplainPropertyInteger("Borrowed Calls", NULL, state->attempt.borrowed_calls, es);
 		if (es->summary)
 			ExplainPropertyInteger("Peak Memory", "kB", state->attempt.peak_bytes / 1024, es);
 	}

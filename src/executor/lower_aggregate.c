@@ -8,6 +8,7 @@
 
 #include "catalog/pg_type_d.h"
 
+#include "compiler/derive.h"
 #include "engine/scalar.h"
 #include "executor/lower.h"
 
@@ -28,6 +29,10 @@ typedef struct Accumulation
 	HsRanking ranking; /* if the argument is a rank */
 	Var *ranked;
 	Var *least;
+	Oid enum_type; /* if the argument is the place of a label */
+	Var *special;  /* the NaNs and infinities of a sum, which are added up as floats */
+	Expr *total;   /* of those and the rest */
+	int special_value;
 	int value;
 	int nulls;
 	int display;
@@ -107,15 +112,35 @@ from_ordered_word(HsBuilder *code, HsNode word, HsFormat format)
 	return value;
 }
 
+static Var *
+borrow_column(HsPipeline *pipeline, Expr *expr)
+{
+	hs_pipeline_borrow(pipeline, expr);
+	return linitial(hs_pipeline_define(pipeline, list_make1(expr)));
+}
+
 /* The part that may materialise the pipeline, and so comes before any aggregate is added. */
 static void
 prepare(HsPipeline *pipeline, Accumulation *each)
 {
 	HsValue value = hs_pipeline_value(pipeline, each->argument);
 
+	if (each->term->function == HS_FUNCTION_SUM && each->term->type == NUMERICOID &&
+		value.format.class == HS_CLASS_VARLENA)
+	{
+		each->special = borrow_column(pipeline, hs_special_part(each->argument));
+		each->argument = borrow_column(pipeline, hs_finite_part(each->argument));
+	}
 	if (each->term->function != HS_FUNCTION_LEAST)
 		return;
 	each->comparison = hs_term_comparison(each->term, value);
+	if (hs_ranks_enum(&pipeline->compiler, each->argument->vartype))
+	{
+		each->enum_type = each->argument->vartype;
+		each->argument = hs_pipeline_bind_node(
+			pipeline, hs_enum_rank(&pipeline->compiler, each->enum_type, hs_word(value)));
+		return;
+	}
 	if (each->comparison.native_order &&
 		(hs_format_columns(value.format) == 1 || packs_display(pipeline, value.format)))
 		return;
@@ -150,6 +175,10 @@ accumulate(HsPipeline *pipeline, Accumulation *each)
 	each->value = add_aggregate(
 		code, value.format.class == HS_CLASS_FLOAT ? HS_AGG_FLOAT_SUM : HS_AGG_SUM, HS_WORD,
 		hs_word(value), value.format.wide ? value.parts[HS_PART_HIGH] : HS_NO_NODE);
+	if (each->special)
+		each->special_value =
+			add_aggregate(code, HS_AGG_FLOAT_SUM, HS_WORD,
+						  hs_word(hs_pipeline_value(pipeline, each->special)), HS_NO_NODE);
 	if (hs_format_has(value.format, HS_PART_DISPLAY))
 		each->display = add_aggregate(
 			code, HS_AGG_MAX, HS_WORD,
@@ -205,6 +234,8 @@ finish(HsPipeline *pipeline, const Accumulation *each, int first)
 			? load_sum(pipeline, each, first)
 			: from_ordered_word(code, load_word(pipeline, first + each->value), each->format);
 
+	if (OidIsValid(each->enum_type))
+		value = hs_word_value(hs_enum_at_rank(code, each->enum_type, hs_word(value)));
 	return most_nulls < fewest_rows
 			   ? value
 			   : hs_only_where(code, HS_EMIT(code, LT, hs_emit_word(code, 0), count), value);
@@ -246,8 +277,25 @@ finish_all(HsPipeline *pipeline, List *accumulations, int first)
 
 		if (each->ranked)
 			each->least = hs_pipeline_bind(pipeline, value, NULL);
+		else if (each->special)
+		{
+			HsValue special = {hs_format_guess(FLOAT8OID, -1),
+							   {load_word(pipeline, first + each->special_value)}};
+
+			each->total =
+				hs_join_parts(hs_pipeline_bind(pipeline, value, (Expr *) each->column),
+							  hs_pipeline_bind(pipeline, special, (Expr *) each->special));
+		}
 		else
 			hs_bind(&pipeline->compiler, (Expr *) each->column, value);
+	}
+	foreach(cell, accumulations)
+	{
+		Accumulation *each = lfirst(cell);
+
+		if (each->total)
+			hs_bind(&pipeline->compiler, (Expr *) each->column,
+					*hs_pipeline_compile(pipeline, list_make1(each->total)));
 	}
 	foreach(cell, accumulations)
 		if (((Accumulation *) lfirst(cell))->ranked)

@@ -41,14 +41,8 @@ hs_hold(HsPipeline *pipeline, HsPipeline *inner)
 HsValue
 hs_look_up(HsPipeline *pipeline, const HsPipeline *inner, const Var *var, int input, HsNode row)
 {
-	HsPlace place = hs_pipeline_place(inner, hs_pipeline_value(inner, var));
-	HsValue value = {.format = place.format};
-
-	for (int part = 0; part < HS_PARTS; part++)
-		if (hs_format_has(value.format, part))
-			value.parts[part] = hs_emit_load(hs_code(pipeline), input, place.columns[part],
-											 inner->kinds[place.columns[part]], row);
-	return value;
+	return hs_pipeline_load_held(pipeline, input, row,
+								 hs_pipeline_place(inner, hs_pipeline_value(inner, var)));
 }
 
 int

@@ -6,6 +6,7 @@
 #include "catalog/pg_type_d.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 
 #include "executor/borrow.h"
 #include "executor/pipeline.h"
@@ -36,20 +37,20 @@ begin(HsPipeline *pipeline, HsAttempt *attempt, int stage, const HsTable *table)
 		pipeline->compiler.caution = Max(attempt->caution, HS_WIDE_DECIMALS);
 }
 
-/* Makes room for a value after the source's other columns. */
+/* Makes room for a value after a table's other columns. */
 static HsPlace
-add_columns(HsPipeline *pipeline, HsFormat format)
+add_columns(uint8 **kinds, int *ncolumns, HsFormat format)
 {
 	HsPlace place = {format};
-	uint8 *kinds = palloc0(pipeline->ncolumns + HS_PARTS);
+	uint8 *more = palloc0(*ncolumns + HS_PARTS);
 
-	if (pipeline->ncolumns > 0)
-		memcpy(kinds, pipeline->kinds, pipeline->ncolumns);
-	pipeline->kinds = kinds;
-	kinds[pipeline->ncolumns] = hs_format_kind(format);
+	if (*ncolumns > 0)
+		memcpy(more, *kinds, *ncolumns);
+	*kinds = more;
+	more[*ncolumns] = hs_format_kind(format);
 	for (int part = 0; part < HS_PARTS; part++)
 		if (hs_format_has(format, part))
-			place.columns[part] = pipeline->ncolumns++;
+			place.columns[part] = (*ncolumns)++;
 	return place;
 }
 
@@ -78,6 +79,19 @@ hs_pipeline_load(HsPipeline *pipeline, HsPlace place)
 	return value;
 }
 
+HsValue
+hs_pipeline_load_held(HsPipeline *pipeline, int input, HsNode row, HsPlace place)
+{
+	HsValue value = {place.format};
+
+	for (int part = 0; part < HS_PARTS; part++)
+		if (hs_format_has(value.format, part))
+			value.parts[part] =
+				hs_emit_load(hs_code(pipeline), input, place.columns[part],
+							 pipeline->held[input]->kinds[place.columns[part]], row);
+	return value;
+}
+
 HsPlace
 hs_pipeline_place(const HsPipeline *pipeline, HsValue value)
 {
@@ -99,10 +113,10 @@ hs_pipeline_from_scan(HsAttempt *attempt, HsScanInput *scan, int stage)
 	pipeline->scan = scan;
 	hs_scan_choose_formats(&scan->scan);
 	foreach(cell, scan->vars)
-		hs_bind(
-			&pipeline->compiler, lfirst(cell),
-			hs_pipeline_load(
-				pipeline, add_columns(pipeline, scan->scan.formats[foreach_current_index(cell)])));
+		hs_bind(&pipeline->compiler, lfirst(cell),
+				hs_pipeline_load(pipeline,
+								 add_columns(&pipeline->kinds, &pipeline->ncolumns,
+											 scan->scan.formats[foreach_current_index(cell)])));
 	return pipeline;
 }
 
@@ -201,19 +215,31 @@ table_like(const HsTable *table, int ncolumns)
 	return copy;
 }
 
-HsValue
-hs_pipeline_extend(HsPipeline *pipeline, HsFormat format, HsColumn **columns)
+static HsPlace
+extend_table(const HsTable **extended, HsFormat format, HsColumn **columns)
 {
-	const HsTable *old = pipeline->table;
-	HsPlace place = add_columns(pipeline, format);
-	HsTable *table = table_like(old, pipeline->ncolumns);
+	const HsTable *old = *extended;
+	uint8 *kinds = old->kinds;
+	int ncolumns = old->ncolumns;
+	HsPlace place = add_columns(&kinds, &ncolumns, format);
+	HsTable *table = table_like(old, ncolumns);
 
-	table->kinds = pipeline->kinds;
+	table->kinds = kinds;
 	for (int64 i = 0; i < table->nsegments; i++)
 		for (int c = 0; c < table->ncolumns; c++)
 			table->segments[i].columns[c] =
 				c < old->ncolumns ? old->segments[i].columns[c] : columns[i][c - old->ncolumns];
-	pipeline->table = table;
+	*extended = table;
+	return place;
+}
+
+HsValue
+hs_pipeline_extend(HsPipeline *pipeline, HsFormat format, HsColumn **columns)
+{
+	HsPlace place = extend_table(&pipeline->table, format, columns);
+
+	pipeline->kinds = pipeline->table->kinds;
+	pipeline->ncolumns = pipeline->table->ncolumns;
 	return hs_pipeline_load(pipeline, place);
 }
 
@@ -309,7 +335,7 @@ run(HsPipeline *pipeline)
 	memcpy(request.held, pipeline->held, sizeof(request.held));
 	request.source = scan ? hs_borrowing_source(hs_scan_source(attempt->run, scan,
 															   pipeline->ncolumns, pipeline->kinds),
-												pipeline->borrowed)
+												pipeline->borrowed, code->stage)
 						  : hs_table_source(hs_pipeline_arena(pipeline), table);
 	result = hs_attempt_pass(attempt, pipeline->stage, &request,
 							 scan ? pipeline->scan->rows : (double) table->rows);
@@ -350,57 +376,102 @@ hs_pipeline_materialise(HsPipeline *pipeline)
 				hs_pipeline_load(pipeline, places[foreach_current_index(cell)]));
 }
 
-/* Can the expression be evaluated on the source's rows as they come, before any is dropped? */
+/* Finds the one input that the Vars are all read from as they are, or returns false. */
 static bool
-can_borrow_at_source(HsPipeline *pipeline, Expr *expr)
+locate_arguments(HsPipeline *pipeline, List *vars, HsPlace *places, HsNode *row, int *input)
 {
-	HsBuilder *code = hs_code(pipeline);
-	List *vars = hs_add_vars(NIL, expr);
 	ListCell *cell;
 
+	*row = HS_ROW_NODE;
+	*input = 0;
 	foreach(cell, vars)
 	{
-		HsPlace place = hs_pipeline_place(pipeline, hs_pipeline_value(pipeline, lfirst(cell)));
+		HsValue value = hs_pipeline_value(pipeline, lfirst(cell));
+		HsPlace *place = &places[foreach_current_index(cell)];
 
-		if (Min(place.columns[HS_PART_WORD],
-				Min(place.columns[HS_PART_HIGH], place.columns[HS_PART_DISPLAY])) < 0)
-			return false;
+		*place = (HsPlace){value.format};
+		for (int part = 0; part < HS_PARTS; part++)
+		{
+			if (!hs_format_has(value.format, part))
+				continue;
+
+			const HsInstruction *load = hs_node(hs_code(pipeline), value.parts[part]);
+
+			if (load->op != HS_OP_LOAD ||
+				((place > places || part > 0) && (load->input != *input || load->args[0] != *row)))
+				return false;
+			*input = load->input;
+			*row = load->args[0];
+			place->columns[part] = load->column;
+		}
 	}
-	if (code->ranges == NIL && code->steps == NIL && !code->is_empty)
+	return true;
+}
+
+static double
+source_rows(const HsPipeline *pipeline)
+{
+	return pipeline->scan ? pipeline->scan->rows : (double) pipeline->table->rows;
+}
+
+/* May the expression be evaluated on an input's own rows, before the steps so far drop any? */
+static bool
+can_borrow_early(HsPipeline *pipeline, Expr *expr, int nvars, int input)
+{
+	const HsBuilder *code = hs_code(pipeline);
+
+	if (code->is_empty)
+		return false;
+	if (input == 0 && code->steps == NIL && (pipeline->scan || code->ranges == NIL))
 		return true;
 
 	/* Rows that are dropped later cost little if values repeat, and a scan then stays a stream. */
-	return pipeline->scan && list_length(vars) == 1 && hs_is_harmless(expr);
+	if (input == 0)
+		return pipeline->scan && nvars <= 1 && hs_can_borrow_anywhere(&pipeline->compiler, expr);
+
+	/* Where a row has no match, the result is NULL whatever the expression would give. */
+	return (double) pipeline->held[input]->rows <= source_rows(pipeline) &&
+		   (code->stage->joins[input].type == HS_JOIN_INNER ||
+			!contain_nonstrict_functions((Node *) expr)) &&
+		   hs_can_borrow_anywhere(&pipeline->compiler, expr);
 }
 
-static void
-borrow(HsPipeline *pipeline, Expr *expr)
+void
+hs_pipeline_borrow(HsPipeline *pipeline, Expr *expr)
 {
 	List *vars = hs_add_vars(NIL, expr);
 	HsPlace *places = palloc(list_length(vars) * sizeof(HsPlace));
-	ListCell *cell;
 	HsValue value;
+	HsNode row;
+	int input;
 
-	foreach(cell, vars)
-		places[foreach_current_index(cell)] =
-			hs_pipeline_place(pipeline, hs_pipeline_value(pipeline, lfirst(cell)));
+	if (!locate_arguments(pipeline, vars, places, &row, &input) ||
+		!can_borrow_early(pipeline, expr, list_length(vars), input))
+	{
+		hs_pipeline_materialise(pipeline);
+		locate_arguments(pipeline, vars, places, &row, &input);
+	}
 
-	HsBorrowed *borrowed = hs_borrow(pipeline->attempt, expr, vars, places);
+	const HsTable *table = input > 0 ? pipeline->held[input] : pipeline->table;
+	HsBorrowed *borrowed = hs_borrow(pipeline->attempt, expr, vars, places,
+									 table ? (double) table->rows : source_rows(pipeline));
+	HsColumn **columns =
+		table ? hs_borrow_for_table(borrowed, table, hs_pipeline_arena(pipeline)) : NULL;
 
-	if (pipeline->scan)
+	if (table == NULL)
 	{
 		borrowed->position = pipeline->ncolumns;
 		pipeline->borrowed = lappend(pipeline->borrowed, borrowed);
-		value = hs_pipeline_load(pipeline, add_columns(pipeline, *borrowed->format));
+		value = hs_pipeline_load(
+			pipeline, add_columns(&pipeline->kinds, &pipeline->ncolumns, borrowed->format));
 	}
+	else if (input == 0)
+		value = hs_pipeline_extend(pipeline, borrowed->format, columns);
 	else
-	{
-		HsColumn **columns =
-			hs_borrow_for_table(borrowed, pipeline->table, hs_pipeline_arena(pipeline));
-
-		value = hs_pipeline_extend(pipeline, *borrowed->format, columns);
+		value = hs_pipeline_load_held(
+			pipeline, input, row, extend_table(&pipeline->held[input], borrowed->format, columns));
+	if (table)
 		hs_attempt_charge(pipeline->attempt, pipeline->stage);
-	}
 	hs_bind(&pipeline->compiler, expr, value);
 }
 
@@ -421,10 +492,7 @@ hs_pipeline_compile(HsPipeline *pipeline, List *exprs)
 		if (wanted == NIL)
 			return values;
 		foreach(cell, wanted)
-			if (!can_borrow_at_source(pipeline, lfirst(cell)))
-				hs_pipeline_materialise(pipeline);
-		foreach(cell, wanted)
-			borrow(pipeline, lfirst(cell));
+			hs_pipeline_borrow(pipeline, lfirst(cell));
 	}
 }
 

@@ -35,7 +35,10 @@ extern HsPipeline *hs_pipeline_branch(const HsPipeline *pipeline, List *vars);
 /* Compiles expressions, borrowing what it must. */
 extern HsValue *hs_pipeline_compile(HsPipeline *pipeline, List *exprs);
 
-/* The same, but binds each to a new Var, and returns those. */
+/* Binds an expression to a column that is made for it outside the stage. */
+extern void hs_pipeline_borrow(HsPipeline *pipeline, Expr *expr);
+
+/* Compiles expressions, binds each to a new Var, and returns those. */
 extern List *hs_pipeline_define(HsPipeline *pipeline, List *exprs);
 
 extern Var *hs_pipeline_bind(HsPipeline *pipeline, HsValue value, Expr *like);
@@ -54,6 +57,9 @@ extern HsPlace hs_pipeline_place(const HsPipeline *pipeline, HsValue value);
 /* Reads a value from the source's columns, leaving out parts that their bounds show to be needless.
  */
 extern HsValue hs_pipeline_load(HsPipeline *pipeline, HsPlace place);
+
+/* Reads a value from a held input, at the row that its probe gives. */
+extern HsValue hs_pipeline_load_held(HsPipeline *pipeline, int input, HsNode row, HsPlace place);
 
 /* Gives a materialised pipeline's table more columns: for each segment, those of one value. */
 extern HsValue hs_pipeline_extend(HsPipeline *pipeline, HsFormat format, HsColumn **columns);

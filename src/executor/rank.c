@@ -1,5 +1,5 @@
 /*
- * Orders values that only PostgreSQL can compare: collated text, enums, intervals and the like.
+ * Orders values that only PostgreSQL can compare: collated text, intervals and the like.
  *
  * The engine finds the distinct values, PostgreSQL sorts those, and the engine joins their ranks
  * back.
@@ -125,6 +125,16 @@ add_ranks(HsPipeline *values, Var *var, const HsTerm *term, const HsRanking *ran
 Var *
 hs_rank(HsPipeline *pipeline, Var *var, const HsTerm *term, HsRanking *ranking)
 {
+	if (!ranking->unique && hs_ranks_enum(&pipeline->compiler, var->vartype) &&
+		hs_classify_operator(term->order, term->collation).left == ANYENUMOID)
+	{
+		HsNode rank = hs_enum_rank(&pipeline->compiler, var->vartype,
+								   hs_word(hs_pipeline_value(pipeline, var)));
+
+		if (hs_classify_operator(term->order, term->collation).relation == HS_GREATER)
+			rank = HS_EMIT(hs_code(pipeline), LOW_SUB, hs_emit_word(hs_code(pipeline), 0), rank);
+		return hs_pipeline_bind_node(pipeline, rank);
+	}
 	hs_pipeline_materialise(pipeline);
 
 	HsPipeline *values = hs_pipeline_branch(pipeline, list_make1(var));

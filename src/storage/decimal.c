@@ -11,13 +11,14 @@
 #define FLAG_NEGATIVE 0x4000
 #define FLAG_SHORT 0x8000
 #define FLAG_SPECIAL 0xC000 /* NaN or an infinity */
+#define SPECIAL_INFINITE 0x1000
 #define SHORT_NEGATIVE 0x2000
 #define SHORT_DISPLAY_SHIFT 7
 #define SHORT_DISPLAY_MAX 0x3F
 #define SHORT_WEIGHT_BITS 0x7F
 #define LONG_DISPLAY_BITS 0x3FFF
 #define BASE 10000
-#define MAX_DIGITS 12
+#define MAX_DIGITS ((HS_DECIMAL_BYTES - VARHDRSZ) / 2 - 2)
 
 typedef struct Stored
 {
@@ -166,6 +167,23 @@ hs_decimal_format(const char *value)
 	return format_for(parse(value), 0);
 }
 
+bool
+hs_decimal_read(const char *value, HsWide *result, HsFormat *format)
+{
+	*format = hs_decimal_format(value);
+	return format->class == HS_CLASS_DECIMAL && scale_exactly(parse(value), format->scale, result);
+}
+
+double
+hs_decimal_special(const char *value)
+{
+	uint16 header = read_uint16(hs_text_span(hs_address_word(value), HS_TEXT).bytes, 0);
+
+	if ((header & FLAG_BITS) != FLAG_SPECIAL)
+		return 0;
+	return !(header & SPECIAL_INFINITE) ? NAN : header & SHORT_NEGATIVE ? -INFINITY : INFINITY;
+}
+
 HS_SIMD void
 hs_decimals_read(const char *const *values, int count, HsFormat format, HsWord *const *parts,
 				 HsFormat *needed)
@@ -195,8 +213,8 @@ hs_decimals_read(const char *const *values, int count, HsFormat format, HsWord *
 	}
 }
 
-Datum
-hs_decimal_datum(HsWide value, int scale, int display)
+char *
+hs_decimal_store(char *result, HsWide value, int scale, int display)
 {
 	HsUnsignedWide rest = value < 0 ? -(HsUnsignedWide) value : (HsUnsignedWide) value;
 	uint16 digits[MAX_DIGITS]; /* the least first */
@@ -219,7 +237,6 @@ hs_decimal_datum(HsWide value, int scale, int display)
 		first++;
 
 	int weight = value == 0 ? 0 : ndigits - 1 - (scale + 3) / 4;
-	char *result = palloc(VARHDRSZ + (2 + MAX_DIGITS) * sizeof(uint16));
 	uint16 *out = (uint16 *) VARDATA(result);
 
 	if (display <= SHORT_DISPLAY_MAX)
@@ -233,5 +250,11 @@ hs_decimal_datum(HsWide value, int scale, int display)
 	while (ndigits > first)
 		*out++ = digits[--ndigits];
 	SET_VARSIZE(result, (char *) out - result);
-	return PointerGetDatum(result);
+	return result;
+}
+
+Datum
+hs_decimal_datum(HsWide value, int scale, int display)
+{
+	return PointerGetDatum(hs_decimal_store(palloc(HS_DECIMAL_BYTES), value, scale, display));
 }

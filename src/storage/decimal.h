@@ -8,6 +8,18 @@
 #include "engine/scalar.h"
 #include "storage/format.h"
 
+static inline int
+hs_typmod_precision(int32 typmod)
+{
+	return (typmod - VARHDRSZ) >> 16;
+}
+
+static inline int
+hs_typmod_scale(int32 typmod)
+{
+	return (((typmod - VARHDRSZ) & 0x7ff) ^ 1024) - 1024;
+}
+
 extern HsWide hs_power_of_ten(int exponent); /* 0 to HS_MAX_SCALE */
 
 /* Writes the parts of each value, and widens *needed for any that does not fit the format. */
@@ -17,6 +29,15 @@ extern void hs_decimals_read(const char *const *values, int count, HsFormat form
 /* The narrowest format that holds a numeric. */
 extern HsFormat hs_decimal_format(const char *value);
 
+/* Reads one numeric in its narrowest format. Returns false if no decimal holds it. */
+extern bool hs_decimal_read(const char *value, HsWide *result, HsFormat *format);
+
+/* NaN or an infinity, if the numeric is one; and otherwise 0. */
+extern double hs_decimal_special(const char *value);
+
+#define HS_DECIMAL_BYTES 32
+
+extern char *hs_decimal_store(char *result, HsWide value, int scale, int display);
 extern Datum hs_decimal_datum(HsWide value, int scale, int display);
 
 #endif

@@ -40,8 +40,8 @@ hs_format_guess(Oid type, int32 typmod)
 		format.display = HS_DISPLAY_UNKNOWN;
 		if (typmod >= VARHDRSZ)
 		{
-			int precision = (typmod - VARHDRSZ) >> 16;
-			int scale = (((typmod - VARHDRSZ) & 0x7ff) ^ 1024) - 1024;
+			int precision = hs_typmod_precision(typmod);
+			int scale = hs_typmod_scale(typmod);
 
 			format.display = (int16) Max(scale, 0);
 			if (precision <= NARROW_DIGITS && scale <= NARROW_DIGITS)

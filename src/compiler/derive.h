@@ -1,0 +1,74 @@
+/*
+ * Derivations: chains of common functions of one column, computed without PostgreSQL and so on any
+ * thread. They make strings, which a stage cannot, and so run before it, in place of borrowing.
+ *
+ * A derivation knows only the usual cases, and declines any other value: one that is not ASCII,
+ * say, or that stock would refuse.
+ */
+#ifndef HS_COMPILER_DERIVE_H
+#define HS_COMPILER_DERIVE_H
+
+#include "compiler/compiler.h"
+
+#define HS_MAX_LINKS 16
+
+typedef enum HsLinkKind
+{
+	/* From jsonb. The first four give jsonb. */
+	HS_LINK_FIELD,   /* `text` */
+	HS_LINK_ELEMENT, /* `from` */
+	HS_LINK_PATH,    /* `text` of an object; or of an array, `from` if `to` is set */
+	HS_LINK_EXPECT,  /* declines all but a scalar that casts to `type` */
+	HS_LINK_JSON_TEXT,
+	HS_LINK_JSON_NUMERIC, /* through its text */
+	HS_LINK_EXISTS,
+	HS_LINK_CONTAINS,
+
+	/* From text. */
+	HS_LINK_LOWER,
+	HS_LINK_UPPER,
+	HS_LINK_SLICE, /* characters `from` up to `to`; a negative one counts from the end */
+	HS_LINK_TRIM,  /* blanks at the start if `from` is set, and at the end if `to` is */
+	HS_LINK_SPLIT, /* part `from`, counted from 0, between each `text` */
+	HS_LINK_LENGTH,
+	HS_LINK_PARSE, /* as `type` */
+
+	/* From a number. */
+	HS_LINK_FLOAT_NUMERIC,
+	HS_LINK_FINITE_PART,
+	HS_LINK_SPECIAL_PART
+} HsLinkKind;
+
+typedef struct HsLink
+{
+	HsLinkKind kind;
+	Oid type;
+	int32 from;
+	int32 to;
+	HsSpan text;
+} HsLink;
+
+typedef struct HsDerivation
+{
+	bool may_fail; /* stock might raise an error for a value that is declined */
+	bool utf8;
+	int nlinks;
+	HsLink links[HS_MAX_LINKS];
+} HsDerivation;
+
+/* NULL unless the expression is such a chain. */
+extern HsDerivation *hs_plan_derivation(ExprContext *context, Expr *expr);
+
+/*
+ * Applies it to a word that is not NULL. The result is as hs_encoder_add() wants it, and may point
+ * into the argument. Returns false to decline.
+ */
+extern bool hs_derive(const HsDerivation *derivation, HsWord word, HsArena *arena,
+					  const char **result);
+
+/* A numeric with 0 for NaN and the infinities; and just those as a float8, with NULL elsewhere. */
+extern Expr *hs_finite_part(Var *numeric);
+extern Expr *hs_special_part(Var *numeric);
+extern Expr *hs_join_parts(Var *finite, Var *special); /* or their sums; special is not NULL */
+
+#endif
