@@ -21,7 +21,7 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 include cuda/rules.mk
 
-src/engine/%.o: CFLAGS += -O3 -fno-math-errno -fno-trapping-math
+src/engine/%.o src/storage/%.o: CFLAGS += -O3 -fno-math-errno -fno-trapping-math
 
 $(basename $(wildcard test/unit/*.c)): %: %.o $(filter src/engine/% src/model/%,$(OBJS))
 	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(SHLIB_LINK) -o $@

@@ -8,6 +8,7 @@
 #include "parser/parse_relation.h"
 #include "pgstat.h"
 #include "storage/buf_internals.h"
+#include "storage/bufmgr.h"
 #include "utils/datetime.h"
 #include "utils/lsyscache.h"
 #include "utils/pg_locale.h"
@@ -157,6 +158,16 @@ hs_buffer_tag(Relation relation, BlockNumber block)
 	INIT_BUFFERTAG(tag, relation->rd_node, MAIN_FORKNUM, block);
 #endif
 	return tag;
+}
+
+static inline bool
+hs_read_recent_buffer(Relation relation, BlockNumber block, Buffer buffer)
+{
+#if PG_VERSION_NUM >= 160000
+	return ReadRecentBuffer(relation->rd_locator, MAIN_FORKNUM, block, buffer);
+#else
+	return ReadRecentBuffer(relation->rd_node, MAIN_FORKNUM, block, buffer);
+#endif
 }
 
 static inline Oid

@@ -230,7 +230,7 @@ run_loading_queries(void *arg)
 			&query, " FROM %s",
 			quote_qualified_identifier(get_namespace_name(RelationGetNamespace(load->relation)),
 									   RelationGetRelationName(load->relation)));
-		
+
 		SPIPlanPtr plan = SPI_prepare(query.data, 0, NULL);
 
 		/* The second run refills the segments that the first found stale. */

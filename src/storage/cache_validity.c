@@ -70,7 +70,8 @@ hs_cache_objection(Relation relation)
 {
 	if (hs_cache == NULL)
 		return "The column cache is off.";
-	if (IsCatalogRelation(relation) || (relation->rd_tableam != GetHeapamTableAmRoutine() && relation->rd_rel->relkind != RELKIND_PARTITIONED_TABLE))
+	if (IsCatalogRelation(relation) || (relation->rd_tableam != GetHeapamTableAmRoutine() &&
+										relation->rd_rel->relkind != RELKIND_PARTITIONED_TABLE))
 		return "Only users' tables that are stored in the heap can be cached.";
 	if (!RelationIsPermanent(relation))
 		return "Unlogged and temporary tables cannot be cached.";
@@ -165,7 +166,7 @@ hs_cache_check(const HsCacheScan *scan, const HsCacheHold *hold, int npages,
 	for (int i = -PREFETCH_PAGES; count > 0 && i < count; i++)
 	{
 		if (i + PREFETCH_PAGES < count)
-			hs_page_prefetch_version(pages[doubtful[i + PREFETCH_PAGES]].buffer);
+			hs_page_prefetch(pages[doubtful[i + PREFETCH_PAGES]].buffer, SizeOfPageHeaderData);
 		if (i < 0)
 			continue;
 

@@ -19,6 +19,7 @@
 #define LONG_DISPLAY_BITS 0x3FFF
 #define BASE 10000
 #define MAX_DIGITS ((HS_DECIMAL_BYTES - VARHDRSZ) / 2 - 2)
+#define LANES 256
 
 typedef struct Stored
 {
@@ -184,32 +185,96 @@ hs_decimal_special(const char *value)
 	return !(header & SPECIAL_INFINITE) ? NAN : header & SHORT_NEGATIVE ? -INFINITY : INFINITY;
 }
 
+/*
+ * The commonest values, without a branch: both headers short, and the digits within four places
+ * that end at the scale. Sets `missed` for any other.
+ */
+HS_INLINE bool
+scale_in_lanes(const char *const *values, int count, HsFormat format, HsWord *restrict lows,
+			   HsWord *restrict displays, uint64 *restrict missed)
+{
+	static const uint32 inverses[] = {1U << 31, 1717986919, 1374389535, 1099511628};
+	static const char nothing[16];
+	static const int shifts[] = {31, 34, 37, 40};
+	const uint64 alternate = UINT64CONST(0x0000ffff0000ffff);
+	int places = HS_DIVIDE_UP(format.scale, 4); /* after the point */
+	int dropped = 4 * places - format.scale;
+	uint32 inverse = inverses[dropped];
+	uint64 shift = shifts[dropped];
+	uint32 divisor = (uint32) powers[dropped];
+	uint32 unit = (uint32) powers[8 - dropped];
+	uint64 display_mask = format.display == HS_DISPLAY_VARIES ? 0 : PG_UINT64_MAX;
+	uint64 heads[LANES];
+	uint64 digits[LANES];
+	uint64 any = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		const char *value = values[i] ? values[i] : nothing;
+
+		memcpy(&heads[i], value, sizeof(uint64));
+		memcpy(&digits[i], value + 3, sizeof(uint64));
+	}
+	for (int i = 0; i < count; i++)
+	{
+		uint64 header = heads[i] >> 8;
+		uint64 bits = 8 * ((heads[i] >> 1 & 0x7f) - 3); /* of the digits */
+		uint64 lead = 16 * (3 - places - (((header & SHORT_WEIGHT_BITS) ^ 64) - 64));
+		uint64 display = header >> SHORT_DISPLAY_SHIFT & SHORT_DISPLAY_MAX;
+		uint64 sign = -(header / SHORT_NEGATIVE & 1);
+		uint64 spare = 64 - bits - lead;
+		uint64 aligned = digits[i] << (-bits & 63) >> (spare & 63) & -(uint64) (bits != 0);
+		uint64 pairs = (aligned & alternate) * BASE + (aligned >> 16 & alternate);
+		uint64 last = (pairs >> 32) * inverse >> shift;
+		uint64 sum = (pairs & PG_UINT32_MAX) * unit + last;
+
+		lows[i] = (HsWord) ((sum ^ sign) - sign);
+		displays[i] = (HsWord) display;
+		missed[i] = (~heads[i] & 1) | ((header & FLAG_BITS) ^ FLAG_SHORT) | (lead | spare) >> 63 |
+					(last * divisor ^ pairs >> 32) | ((display ^ format.display) & display_mask);
+		any |= missed[i];
+	}
+	return any;
+}
+
+HS_INLINE void
+read_one(const char *text, HsFormat format, HsWord *const *parts, int i, HsFormat *needed)
+{
+	Stored stored = text ? parse(text) : (Stored){.display = format.display};
+	bool fits = parts[HS_PART_DISPLAY] || stored.display == format.display;
+	HsWide value = 0;
+
+	if (parts[HS_PART_DISPLAY])
+		parts[HS_PART_DISPLAY][i] = stored.display;
+	if (likely(scale_quickly(stored, format.scale, &parts[HS_PART_WORD][i]) && fits))
+		return;
+	fits &= !stored.special && scale_exactly(stored, format.scale, &value);
+	parts[HS_PART_WORD][i] = (HsWord) value;
+	if (parts[HS_PART_HIGH])
+		parts[HS_PART_HIGH][i] = hs_wide_high(value);
+	if (!fits || (!parts[HS_PART_HIGH] && value != (HsWord) value))
+		hs_format_merge(needed, format_for(stored, needed->scale));
+}
+
 HS_SIMD void
 hs_decimals_read(const char *const *values, int count, HsFormat format, HsWord *const *parts,
 				 HsFormat *needed)
 {
-	HsWord *restrict lows = parts[HS_PART_WORD];
-	HsWord *restrict highs = parts[HS_PART_HIGH];
-	HsWord *restrict displays = parts[HS_PART_DISPLAY];
+	HsWord unwanted[LANES];
+	uint64 missed[LANES];
 
-	if (highs)
-		memset(highs, 0, count * sizeof(HsWord));
-	for (int i = 0; i < count; i++)
+	if (parts[HS_PART_HIGH])
+		memset(parts[HS_PART_HIGH], 0, count * sizeof(HsWord));
+	for (int first = 0; first < count; first += LANES)
 	{
-		Stored stored = values[i] ? parse(values[i]) : (Stored){.display = format.display};
-		bool fits = displays || stored.display == format.display;
-		HsWide value = 0;
+		int lanes = Min(LANES, count - first);
 
-		if (displays)
-			displays[i] = stored.display;
-		if (likely(scale_quickly(stored, format.scale, &lows[i]) && fits))
-			continue;
-		fits &= !stored.special && scale_exactly(stored, format.scale, &value);
-		lows[i] = (HsWord) value;
-		if (highs)
-			highs[i] = hs_wide_high(value);
-		if (!fits || (!highs && value != lows[i]))
-			hs_format_merge(needed, format_for(stored, needed->scale));
+		if (scale_in_lanes(values + first, lanes, format, parts[HS_PART_WORD] + first,
+						   parts[HS_PART_DISPLAY] ? parts[HS_PART_DISPLAY] + first : unwanted,
+						   missed))
+			for (int i = 0; i < lanes; i++)
+				if (missed[i])
+					read_one(values[first + i], format, parts, first + i, needed);
 	}
 }
 

@@ -12,9 +12,10 @@
 #include "engine/simd.h"
 #include "storage/deform.h"
 
-#define BATCH_TUPLES                                                                               \
-	128 /* and the rest of the last page: few enough to stay in the first cache                    \
-		 */
+#define MAX_SPAN 256
+
+/* A batch has these and the rest of its last page: few enough to stay in the first cache. */
+#define BATCH_TUPLES 128
 #define MAX_TUPLES (BATCH_TUPLES + MaxHeapTuplesPerPage)
 
 typedef struct Batch
@@ -184,15 +185,45 @@ untoast(Batch *batch, HsEncoder *encoder, bool detoast)
 	return true;
 }
 
-HS_SIMD static bool
-deform_batch(const HsRowLayout *layout, Batch *batch, HsEncoder *encoders, bool detoast)
+/* The pages after the batch's, which are fetched from memory while it is worked on. */
+typedef struct Lookahead
 {
+	const HsPage *page;
+	const HsPage *end;
+	int tuple;
+	int span; /* how much of a tuple is read */
+} Lookahead;
+
+HS_INLINE void
+fetch_ahead(Lookahead *ahead, int ntuples)
+{
+	while (ntuples > 0 && ahead->page < ahead->end)
+	{
+		const HsPage *page = ahead->page;
+		int last = Min(ahead->tuple + ntuples, page->ntuples);
+
+		for (int i = ahead->tuple; i < last; i++)
+			for (int at = ahead->span; at > -HS_LINE_SIZE; at -= HS_LINE_SIZE)
+				__builtin_prefetch(page->data + page->offsets[i] + Max(at, 0), 0, 2);
+		ntuples -= last - ahead->tuple;
+		ahead->tuple = last < page->ntuples ? last : 0;
+		ahead->page += last == page->ntuples;
+	}
+}
+
+HS_SIMD static bool
+deform_batch(const HsRowLayout *layout, Batch *batch, Lookahead *ahead, HsEncoder *encoders,
+			 bool detoast)
+{
+	int share = batch->count / Max(layout->nattributes, 1) + 1;
+
 	batch->offset = 0;
 	for (int index = 0; index < layout->nattributes; index++)
 	{
 		const HsAttributeLayout *attribute = &layout->attributes[index];
 
 		locate(batch, attribute, index);
+		fetch_ahead(ahead, share);
 		if (attribute->wanted < 0)
 			continue;
 		if (attribute->length < 0 && !untoast(batch, &encoders[attribute->wanted], detoast))
@@ -200,6 +231,9 @@ deform_batch(const HsRowLayout *layout, Batch *batch, HsEncoder *encoders, bool 
 		hs_encoder_add(&encoders[attribute->wanted], batch->values, batch->count,
 					   !(batch->always_present >> index % 64 & 1));
 	}
+	if (batch->count > 0 && layout->nattributes > 0)
+		ahead->span = Min(
+			batch->cursors[0] + Max(batch->offset, 0) - (const char *) batch->headers[0], MAX_SPAN);
 	return true;
 }
 
@@ -210,6 +244,7 @@ hs_deform_pages(const HsRowLayout *layout, const HsPage *pages, int npages, bool
 	HsEncoder *encoders = HS_NEW(arena, HsEncoder, layout->nwanted);
 	HsDeformResult result = HS_DEFORMED;
 	int64 capacity = 0;
+	Lookahead ahead = {0};
 	Batch batch;
 
 	for (int page = 0; page < npages; page++)
@@ -222,7 +257,8 @@ hs_deform_pages(const HsRowLayout *layout, const HsPage *pages, int npages, bool
 	{
 		for (batch.count = 0; page < npages && batch.count < BATCH_TUPLES; page++)
 			add_page(&batch, &pages[page]);
-		if (!deform_batch(layout, &batch, encoders, detoast))
+		ahead = (Lookahead){pages + page, pages + npages, 0, ahead.span};
+		if (!deform_batch(layout, &batch, &ahead, encoders, detoast))
 			return HS_DEFORM_TOASTED;
 		segment->rows += batch.count;
 	}

@@ -18,6 +18,8 @@
 
 #define PINNED_SHARE 8 /* one buffer in this many */
 #define PINS_TAKEN_AT_ONCE 64
+#define LOOKAHEAD_BUFFERS 4
+#define LINE_POINTER_BYTES 384 /* of a typical page */
 #define MOST_ROOM (MaxOffsetNumber * sizeof(uint16) + BLCKSZ)
 #define EMPTY_PAGE_VERSION 1 /* no LSN is this low */
 
@@ -155,6 +157,31 @@ list_all_tuples(Page data, uint16 *offsets)
 	return count;
 }
 
+/*
+ * Pages that were read in order tend to lie in order, and a right guess spares the misses in the
+ * buffer table. A buffer that is about to be evicted goes the usual way, which counts the use.
+ */
+static Buffer
+read_buffer(HsPageReader *reader, BlockNumber block)
+{
+	Buffer guess = reader->last_buffer + 1;
+
+	if (guess > 1 && guess + LOOKAHEAD_BUFFERS <= NBuffers)
+	{
+		uint32 state = pg_atomic_read_u32(&GetBufferDescriptor(guess - 1)->state);
+
+		hs_page_prefetch(guess + LOOKAHEAD_BUFFERS, LINE_POINTER_BYTES);
+		if (BUF_STATE_GET_USAGECOUNT(state) > 0 &&
+			hs_read_recent_buffer(reader->relation, block, guess))
+		{
+			pgstat_count_buffer_read(reader->relation);
+			pgstat_count_buffer_hit(reader->relation);
+			return guess;
+		}
+	}
+	return ReadBufferExtended(reader->relation, MAIN_FORKNUM, block, RBM_NORMAL, reader->strategy);
+}
+
 void
 hs_page_read(HsPageReader *reader, BlockNumber block, HsArena *arena, HsPage *page)
 {
@@ -163,10 +190,10 @@ hs_page_read(HsPageReader *reader, BlockNumber block, HsArena *arena, HsPage *pa
 	int64 reads = pgBufferUsage.shared_blks_read;
 
 	if (reader->wants_settled && !TransactionIdIsValid(reader->horizon))
-		reader->horizon = TransactionIdOlder(GetOldestNonRemovableTransactionId(reader->relation), reader->snapshot->xmin);
+		reader->horizon = TransactionIdOlder(GetOldestNonRemovableTransactionId(reader->relation),
+											 reader->snapshot->xmin);
 
-	Buffer buffer =
-		ReadBufferExtended(reader->relation, MAIN_FORKNUM, block, RBM_NORMAL, reader->strategy);
+	Buffer buffer = reader->last_buffer = read_buffer(reader, block);
 	Page data = BufferGetPage(buffer);
 	uint16 *offsets = (uint16 *) room;
 
@@ -198,13 +225,6 @@ hs_page_read(HsPageReader *reader, BlockNumber block, HsArena *arena, HsPage *pa
 		ReleaseBuffer(buffer);
 	}
 	hs_unalloc(arena, room + used, MOST_ROOM - used);
-}
-
-void
-hs_page_prefetch_version(Buffer hint)
-{
-	__builtin_prefetch(GetBufferDescriptor(hint - 1), 1);
-	__builtin_prefetch(BufferGetPage(hint));
 }
 
 static bool

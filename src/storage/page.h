@@ -11,6 +11,8 @@
 
 #include "engine/run.h"
 
+#define HS_LINE_SIZE 64 /* of the processor's caches */
+
 typedef struct HsPage
 {
 	const char *data;      /* a pinned buffer, or a copy */
@@ -28,7 +30,8 @@ typedef struct HsPageReader
 	Snapshot snapshot;
 	BufferAccessStrategy strategy;
 	bool serializable;
-	bool wants_settled;    /* else no page is reported as settled */
+	bool wants_settled; /* else no page is reported as settled */
+	Buffer last_buffer;
 	TransactionId horizon; /* found when first needed */
 } HsPageReader;
 
@@ -48,6 +51,14 @@ extern uint64 hs_page_version(const HsPageReader *reader, BlockNumber block, Buf
 
 /* The same, or false if the page is not in shared buffers. */
 extern bool hs_page_peek_version(BufferTag *tag, Buffer *hint, uint64 *version);
-extern void hs_page_prefetch_version(Buffer hint);
+
+/* Fetches a shared buffer's header and the start of its page. Out of line, GCC drops the call. */
+static pg_attribute_always_inline void
+hs_page_prefetch(Buffer buffer, int bytes)
+{
+	__builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
+	for (int at = 0; at < bytes; at += HS_LINE_SIZE)
+		__builtin_prefetch(BufferGetPage(buffer) + at);
+}
 
 #endif
