@@ -45,11 +45,12 @@ def test_a_small_device_evicts_streams_and_refuses():
     assert counts["refused"] > 0
 
 
-def test_each_refused_allocation_costs_one_stage_at_most(tmp_path):
+@pytest.mark.parametrize("stride", [5, pytest.param(1, marks=pytest.mark.long)])
+def test_a_refused_allocation_costs_one_stage_at_most(tmp_path, stride):
     """The program itself fails on a wrong result, and on memory that a request leaves behind."""
     plan = tmp_path / "fault"
     refused = []
-    for allocation in range(1, 120):
+    for allocation in range(1, 120, stride):
         plan.write_text(f"memory {allocation}")
         refused.append(compare(21, 2, 600, 64, HS_EMULATOR_FAULT=str(plan))["refused"])
     assert set(refused) == {0, 1}
