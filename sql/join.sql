@@ -36,6 +36,7 @@ SELECT agree($$SELECT a.id, b.id, c.id FROM a LEFT JOIN b ON a.id = b.medium LEF
 SELECT agree($$SELECT a.id, b.id, c.id FROM a LEFT JOIN (b JOIN c ON b.small = c.id) ON a.id = b.medium$$);
 SELECT agree($$SELECT a.id, c.id FROM a JOIN c ON a.small = c.id WHERE NOT EXISTS (SELECT FROM b WHERE b.id = a.id + c.id)$$);
 SELECT agree($$SELECT count(*), sum(c6.id) FROM a JOIN c c1 ON a.small = c1.id JOIN c c2 ON c1.id + 1 = c2.id JOIN c c3 ON c2.id + 1 = c3.id JOIN b ON b.id = a.medium JOIN c c5 ON b.small = c5.id JOIN c c6 ON c5.id = c6.small$$);
+SELECT agree($$SELECT a.id, b.id FROM (SELECT * FROM b WHERE EXISTS (SELECT FROM c WHERE c.medium = b.id)) b JOIN a ON b.id = a.medium$$);
 -- with something above
 SELECT agree($$SELECT b.word, count(*), sum(a.price * b.small) FROM a JOIN b USING (medium) GROUP BY 1 ORDER BY 1$$);
 SELECT agree($$SELECT a.id, b.code FROM a JOIN b USING (medium) ORDER BY b.code, a.id, b.id LIMIT 25$$);

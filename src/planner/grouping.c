@@ -358,6 +358,8 @@ translate_sets(Grouping *grouping, List *sets, double groups, List **above)
 								   (List *) rewrite_above((Node *) parts.exprs, grouping), NULL),
 						NULL);
 	}
+	if (translation->obstacle == NULL)
+		hs_join_subplans(translation, grouping->partial, &(List *){NIL});
 	parts.columns = hs_operation_columns(all);
 	*above = (List *) visit_parts((Node *) *above, &parts);
 	return all;

@@ -53,6 +53,12 @@ cost_of(HTAB *choices, RelOptInfo *rel)
 	return IS_SIMPLE_REL(rel) ? 0 : choice ? choice->cost : -1;
 }
 
+static Relids
+hidden_in(HTAB *choices, RelOptInfo *rel)
+{
+	return IS_SIMPLE_REL(rel) ? NULL : hs_join_choice(choices, rel)->hidden;
+}
+
 void
 hs_consider_join(HTAB **choices, PlannerInfo *root, HsJoinChoice candidate)
 {
@@ -71,16 +77,25 @@ hs_consider_join(HTAB **choices, PlannerInfo *root, HsJoinChoice candidate)
 		GetMemoryChunkContext(candidate.rel) != root->planner_cxt)
 		return;
 
+	candidate.hidden =
+		bms_union(hidden_in(*choices, candidate.outer), hidden_in(*choices, candidate.inner));
 	foreach(cell, candidate.restrictions)
 	{
 		RestrictInfo *restriction = lfirst(cell);
 
+		/* Of several equal columns, stock may pick a hidden one. Another order of joins will not.
+		 */
+		if (bms_overlap(restriction->clause_relids, candidate.hidden))
+			return;
 		has_key = has_key || hs_is_join_key(&candidate, restriction);
 		stock_has_key |= restriction->can_join && (restriction->mergeopfamilies ||
 												   OidIsValid(restriction->hashjoinoperator));
 	}
 	if (stock_has_key && !has_key)
 		return;
+
+	if (candidate.type == JOIN_SEMI)
+		candidate.hidden = bms_add_members(candidate.hidden, candidate.inner->relids);
 
 	/* A larger table misses the processor's caches more often. */
 	if (has_key)

@@ -14,6 +14,7 @@ typedef struct HsJoinChoice
 	RelOptInfo *inner;
 	JoinType type;
 	List *restrictions;
+	Relids hidden; /* the inner sides of its semi joins, whose columns we do not keep */
 	double cost;
 } HsJoinChoice;
 

@@ -154,29 +154,39 @@ AGGREGATES = {
     ],
     "float": [
         "{sum|avg}({quarter})@",
-        "+percentile_cont({0|0.5|0.95}) WITHIN GROUP (ORDER BY {int})@",
+        "+percentile_cont({0|0.5|0.95}) WITHIN GROUP (ORDER BY {int}{| DESC})@",
     ],
     "bool": ["+{bool_and|bool_or}({bool})@"],
     "interval": ["+!sum({interval})@"],
     "T": [
         *["{min|max}({T:pick})@"] * 3,
-        "+percentile_disc({0.25|0.5|1}) WITHIN GROUP (ORDER BY {T:pick})@",
+        "+percentile_disc({0.25|0.5|1}) WITHIN GROUP (ORDER BY {T:pick}{| DESC})@",
     ],
 }
 
 WINDOW_FUNCTIONS = {
-    "int": ["{row_number|rank|dense_rank}()@", "count(*)@", "ntile(3)@"],
-    "numeric": ["{sum|avg}({int})@", "sum({numeric})@"],
-    "T": ["{lag|lead}({T}{|, 2})@", "{first_value|last_value}({T})@", "{min|max}({T:pick})@"],
+    "int": ["{row_number|rank|dense_rank}()@", "count(*)@", "count({T})@", "ntile(3)@"],
+    "numeric": ["{sum|avg}({int})@", "{sum|avg}({numeric})@"],
+    "float": ["{sum|avg}({quarter})@"],
+    "T": [
+        "{lag|lead}({T}{|, 2|, 0|, -1})@",
+        "{lag|lead}({T}, 1, {T})@",
+        "{first_value|last_value}({T})@",
+        "{min|max}({T:pick})@",
+    ],
 }
 
 FRAMES = [
     "",
     "",
     "ROWS UNBOUNDED PRECEDING",
+    "ROWS BETWEEN {CURRENT ROW|1 FOLLOWING|0 PRECEDING} AND {3|2000|UNBOUNDED} FOLLOWING",
+    "ROWS BETWEEN {1|3|UNBOUNDED} PRECEDING AND 2 PRECEDING",
     "ROWS BETWEEN 2 PRECEDING AND {CURRENT ROW|1 FOLLOWING|1 PRECEDING}",
     "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING",
 ]
+
+GROUPING_SETS = ["ROLLUP ({})", "CUBE ({})", "GROUPING SETS ({})", "GROUPING SETS (({}), ())"]
 
 WITHOUT_MIN = {"bool", "uuid", "bytea", "jsonb"}
 

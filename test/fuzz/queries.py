@@ -110,7 +110,9 @@ class QueryWriter(ExpressionWriter):
         if not self.basic and self.chance(0.15):
             column = Expression(f"{alias}.n", "int")
             return Source(f"generate_series(1, 20) {alias}(n)", [column], [column.sql], 20)
-        select = self.select(depth - 1)
+        if not self.basic and self.chance(0.1):
+            return self.values(alias)
+        select = self.union_all() if not self.basic and self.chance(0.2) else self.select(depth - 1)
         if select.sortable and self.chance(0.2):
             select = self.sorted(select)
         names = [f"c{i}" for i in range(len(select.outputs))]
@@ -123,6 +125,51 @@ class QueryWriter(ExpressionWriter):
             self.ctes.append(f"{alias}({', '.join(names)}) AS {materialized}({select.sql})")
             sql = alias
         return Source(sql, columns, [columns[i].sql for i in select.key], select.rows)
+
+    def values(self, alias: str) -> Source:
+        scope = self.any_table().columns
+        family = self.rng.choice(scope).family
+        rows = ", ".join(f"({n}, {self.constant(scope, family).sql})" for n in range(1, 6))
+        number = Expression(f"{alias}.n", "int")
+        columns = [number, Expression(f"{alias}.v", family, family in grammar.NORMALISE)]
+        return Source(f"(VALUES {rows}) {alias}(n, v)", columns, [number.sql], 5)
+
+    def union_all(self) -> Select:
+        """Of two tables, with the branch's number and the row's id as its key."""
+        tables = self.any_table(), self.any_table()
+        families = [each.family for each in self.some(tables[0].columns, 2)]
+        branches = []
+        for number, table in enumerate(tables):
+            values = [self.expression(table.columns, family).sql for family in families]
+            where = f" WHERE {self.condition(table.columns)}" * self.chance(0.5)
+            outputs = ", ".join([str(number), *table.key, *values])
+            branches.append(f"SELECT {outputs} FROM {table.sql}{where}")
+        alias = next(self.aliases)
+        columns = [
+            Expression(f"{alias}.c{i}", family, family in grammar.NORMALISE)
+            for i, family in enumerate(["int", "int", *families])
+        ]
+        names = ", ".join(f"c{i}" for i in range(len(columns)))
+        rest = f"FROM ({' UNION ALL '.join(branches)}) {alias}({names})"
+        return Select(columns, [0, 1], rest, sum(table.rows for table in tables))
+
+    def scalar_subquery(self, outer: Source) -> Expression:
+        self.every_row_is_reached = False
+        inner = self.any_table()
+        where = f"FROM {inner.sql} WHERE {self.condition(inner.columns)}"
+        if outer.rows * inner.rows < MOST_PAIRS:
+            if self.chance(0.3):
+                value = self.expression(inner.columns)
+                key = self.expression(outer.columns, "int").sql
+                return Expression(
+                    f"(SELECT {value.sql} {where} AND {inner.key[0]} = {key})",
+                    value.family,
+                    value.has_twins,
+                )
+            if equality := self.equality(outer, inner):
+                where += f" AND {equality[0]}"
+        value = self.aggregate(inner)
+        return replace(value, sql=f"(SELECT {value.sql} {where})")
 
     def equality(self, left: Source, right: Source) -> tuple[str, int] | None:
         """A join condition that matches few enough pairs, and about how many."""
@@ -185,6 +232,10 @@ class QueryWriter(ExpressionWriter):
             forms.append(f"{operand.sql} NOT IN (SELECT {other} {body})")
             if operand.family not in grammar.WITHOUT_MIN:
                 forms.append(f"{operand.sql} <= (SELECT max({other}) {body})")
+            value = self.scalar_subquery(outer)
+            forms.append(f"{self.expression(outer.columns, value.family).sql} >= {value.sql}")
+            if self.chance(0.3):
+                return f"({self.rng.choice(forms)} OR {self.condition(outer.columns, 1)})"
         return self.rng.choice(forms)
 
     def source(self, depth: int) -> Source:
@@ -226,6 +277,10 @@ class QueryWriter(ExpressionWriter):
     def plain(self, source: Source) -> Select:
         key = [next(c for c in source.columns if c.sql == sql) for sql in source.key]
         outputs = key + self.some(source.columns, 3)
+        if not self.basic and self.chance(0.12):
+            outputs.append(self.scalar_subquery(source))
+        if not self.basic and self.chance(0.06):
+            outputs.append(Expression(f"({self.subquery_condition(source)})", "bool"))
         return Select(outputs, list(range(len(key))), source.sql, source.rows)
 
     def distinct(self, source: Source) -> Select:
@@ -252,11 +307,20 @@ class QueryWriter(ExpressionWriter):
                     "int": ["{rank|dense_rank}()@", "count(*)@"],
                     "numeric": ["sum({int})@"],
                 }
-                frame = ""
+                frame = self.rng.choice(
+                    ["", "", "RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING"]
+                )
             else:
                 functions, order = grammar.WINDOW_FUNCTIONS, order + source.key
                 frame = self.fill(self.rng.choice(grammar.FRAMES), [], "", 0)
             over = f" OVER ({partition}ORDER BY {', '.join(order)} {frame})"
+            if self.chance(0.15):
+                functions = {
+                    family: [f for f in calls if "DISTINCT" not in f and "WITHIN" not in f]
+                    for family, calls in grammar.AGGREGATES.items()
+                }
+                over = f" FILTER (WHERE {self.condition(source.columns, 1)})" * self.chance(0.3)
+                over += f" OVER ({partition})"
             select.outputs.append(self.call(functions, source.columns, over))
         return select
 
@@ -276,7 +340,7 @@ class QueryWriter(ExpressionWriter):
         listed = ", ".join(key.sql for key in keys)
         plain_keys = keys and all(key in source.columns for key in keys)
         if plain_keys and not self.basic and self.chance(0.3):
-            rest += f" GROUP BY {self.rng.choice(['ROLLUP', 'CUBE', 'GROUPING SETS'])} ({listed})"
+            rest += " GROUP BY " + self.rng.choice(grammar.GROUPING_SETS).format(listed)
             outputs.append(Expression(f"grouping({listed})", "int"))
         elif keys:
             rest += f" GROUP BY {listed}"
