@@ -77,7 +77,8 @@ FROM zones, unnest(ARRAY[
     $$SELECT wall::timestamptz, count(*) FROM around GROUP BY 1$$,
     $$SELECT later - instant, min(wall - day::timestamp), max(wall - day::timestamp) FROM around GROUP BY 1 ORDER BY 1$$,
     $$SELECT count(*), sum(a.id) FROM around a JOIN around b ON a.instant = b.wall$$,
-    $$SELECT count(*), sum(a.id) FROM around a LEFT JOIN ends b ON a.day = b.instant$$]) query \gexec
+    $$SELECT a.id, b.id FROM (SELECT id, day FROM ends UNION ALL SELECT id, '5000000-01-01' FROM ages) a
+      LEFT JOIN ends b ON a.day = b.instant$$]) query \gexec
 
 SELECT count(*) FILTER (WHERE verdict ~ '^runs:') || ' of ' || count(*) || ' run' FROM verdicts;
 SELECT verdict, zone, query FROM verdicts WHERE verdict !~ '^runs:';

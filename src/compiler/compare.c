@@ -180,12 +180,6 @@ first_above(FmgrInfo *compare, Oid type, Datum constant, bool or_equal)
 	return low;
 }
 
-static bool
-is_datetime_type(Oid type)
-{
-	return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
-}
-
 /*
  * Against a constant of another datetime type, stock's own comparison is searched for the point
  * where it turns. There is no such point where a local time is converted: clocks skip an hour.
@@ -213,13 +207,10 @@ compare_with_datetime(HsCompiler *compiler, List *args, HsComparison comparison,
 	return true;
 }
 
-/* Like stock, converts the one of lesser type: a date, or else a timestamp. */
 static bool
 compare_datetimes(HsCompiler *compiler, List *args, HsComparison comparison, HsValue *result)
 {
-	Oid type = comparison.left == TIMESTAMPTZOID || comparison.right == TIMESTAMPTZOID
-				   ? TIMESTAMPTZOID
-				   : TIMESTAMPOID;
+	Oid type = hs_wider_datetime(comparison);
 	HsNode left;
 	HsNode right;
 
@@ -271,8 +262,7 @@ hs_compile_comparison(HsCompiler *compiler, const OpExpr *expr, HsComparison com
 	HsValue left;
 	HsValue right;
 
-	if (comparison.left != comparison.right && is_datetime_type(comparison.left) &&
-		is_datetime_type(comparison.right))
+	if (hs_mixes_datetimes(comparison))
 		return compare_datetimes(compiler, expr->args, comparison, result);
 	if (comparison.left == INTERVALOID)
 		return compare_durations(compiler, expr->args, comparison.relation, result);

@@ -4,11 +4,16 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/stratnum.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_database.h"
+#include "catalog/pg_opclass_d.h"
 #include "catalog/pg_type_d.h"
+#include "datatype/timestamp.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/syscache.h"
 
 #include "compat.h"
@@ -124,4 +129,77 @@ hs_is_native_equality(const OpExpr *equality)
 	HsComparison comparison = hs_classify_operator(equality->opno, equality->inputcollid);
 
 	return comparison.relation == HS_EQUAL && comparison.native_equality;
+}
+
+static bool
+is_datetime_type(Oid type)
+{
+	return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
+}
+
+bool
+hs_mixes_datetimes(HsComparison comparison)
+{
+	return comparison.left != comparison.right && is_datetime_type(comparison.left) &&
+		   is_datetime_type(comparison.right);
+}
+
+static Expr *
+compare_times(Expr *left, Oid left_type, int strategy, Expr *right, Oid right_type)
+{
+	Oid operator= get_opfamily_member(get_opclass_family(DATE_BTREE_OPS_OID), left_type, right_type,
+									  (int16) strategy);
+	Expr *comparison = make_opclause(operator, BOOLOID, false, left, right, InvalidOid, InvalidOid);
+
+	((OpExpr *) comparison)->opfuncid = get_opcode(operator);
+	return comparison;
+}
+
+/* Where the cast would fail for being out of range, this is NULL, and so equals nothing. */
+static Expr *
+widen_time(Expr *time, Oid from, Oid to)
+{
+	static const struct
+	{
+		int strategy;
+		Timestamp bound;
+	} tests[] = {{BTGreaterEqualStrategyNumber, MIN_TIMESTAMP},
+				 {BTLessEqualStrategyNumber, END_TIMESTAMP - 1},
+				 {BTEqualStrategyNumber, DT_NOBEGIN},
+				 {BTEqualStrategyNumber, DT_NOEND}};
+	Oid cast = from == TIMESTAMPOID ? F_TIMESTAMPTZ_TIMESTAMP
+			   : to == TIMESTAMPOID ? F_TIMESTAMP_DATE
+									: F_TIMESTAMPTZ_DATE;
+	CaseExpr *choice = makeNode(CaseExpr);
+	CaseWhen *when = makeNode(CaseWhen);
+	Expr *holds[lengthof(tests)];
+
+	if (from == to)
+		return time;
+	for (size_t i = 0; i < lengthof(tests); i++)
+		holds[i] = compare_times(copyObject(time), from, tests[i].strategy,
+								 (Expr *) makeConst(to, -1, InvalidOid, sizeof(Timestamp),
+													Int64GetDatum(tests[i].bound), false, true),
+								 to);
+	when->expr = make_orclause(
+		list_make3(make_andclause(list_make2(holds[0], holds[1])), holds[2], holds[3]));
+	when->result = (Expr *) makeFuncExpr(cast, to, list_make1(time), InvalidOid, InvalidOid,
+										 COERCE_EXPLICIT_CAST);
+	choice->casetype = to;
+	choice->args = list_make1(when);
+	choice->defresult = (Expr *) makeNullConst(to, -1, InvalidOid);
+	return (Expr *) choice;
+}
+
+OpExpr *
+hs_hashable_equality(OpExpr *equality)
+{
+	HsComparison comparison = hs_classify_operator(equality->opno, equality->inputcollid);
+	Oid type = hs_wider_datetime(comparison);
+
+	if (comparison.relation != HS_EQUAL || !hs_mixes_datetimes(comparison))
+		return equality;
+	return (OpExpr *) compare_times(
+		widen_time(linitial(equality->args), comparison.left, type), type, BTEqualStrategyNumber,
+		widen_time(lsecond(equality->args), comparison.right, type), type);
 }

@@ -5,6 +5,7 @@
 #define HS_COMPILER_TYPES_H
 
 #include "access/transam.h"
+#include "catalog/pg_type_d.h"
 #include "nodes/primnodes.h"
 
 #include "engine/stage.h"
@@ -47,5 +48,19 @@ hs_commute(HsRelation relation)
 extern HsComparison hs_classify_operator(Oid operator, Oid collation);
 extern bool hs_is_native_equality(const OpExpr *equality);
 extern bool hs_is_integer_type(Oid type);
+
+/* Is it between two different types among date, timestamp and timestamptz? */
+extern bool hs_mixes_datetimes(HsComparison comparison);
+
+/* The type that stock converts the other to. */
+static inline Oid
+hs_wider_datetime(HsComparison comparison)
+{
+	return comparison.left == TIMESTAMPTZOID || comparison.right == TIMESTAMPTZOID ? TIMESTAMPTZOID
+																				   : TIMESTAMPOID;
+}
+
+/* Makes both sides of such an equality one type, so that it can be hashed. Leaves any other. */
+extern OpExpr *hs_hashable_equality(OpExpr *equality);
 
 #endif

@@ -31,7 +31,8 @@ hs_is_join_condition(const HsJoinChoice *join, RestrictInfo *restriction)
 bool
 hs_is_join_key(const HsJoinChoice *join, RestrictInfo *restriction)
 {
-	if (!restriction->can_join || !OidIsValid(restriction->hashjoinoperator) ||
+	if (!restriction->can_join ||
+		(!OidIsValid(restriction->hashjoinoperator) && !restriction->mergeopfamilies) ||
 		!hs_is_join_condition(join, restriction))
 		return false;
 
@@ -41,7 +42,7 @@ hs_is_join_key(const HsJoinChoice *join, RestrictInfo *restriction)
 						 join->outer->relids) &&
 		   bms_is_subset(outer_first ? restriction->right_relids : restriction->left_relids,
 						 join->inner->relids) &&
-		   hs_is_native_equality((OpExpr *) restriction->clause);
+		   hs_is_native_equality(hs_hashable_equality((OpExpr *) restriction->clause));
 }
 
 /* Negative if we have no way to make the relation. */

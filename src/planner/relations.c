@@ -12,6 +12,7 @@
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 
+#include "compiler/types.h"
 #include "engine/stage.h"
 #include "planner/joins.h"
 #include "planner/level.h"
@@ -140,7 +141,7 @@ translate_join(HsLevel *level, const HsJoinChoice *choice)
 
 			if (!bms_is_subset(restriction->left_relids, choice->outer->relids))
 				CommuteOpExpr(equality);
-			join->equalities = lappend(join->equalities, equality);
+			join->equalities = lappend(join->equalities, hs_hashable_equality(equality));
 		}
 		else if (choice->type != JOIN_INNER && hs_is_join_condition(choice, restriction))
 			further = lappend(further, restriction);
