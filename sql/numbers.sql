@@ -20,6 +20,7 @@ SELECT list, agree_natively(format('SELECT id, %s FROM n ORDER BY id', list)) FR
     'a::numeric(9,1), a::numeric(30,10), wide::numeric(12,2), wide::int, a::int8, (a * 1e-9)::numeric(6,9)',
     'a::numeric(5,1)', 'wide::int2', 'round(a, -1)',
     'a / b, b / 7, 1 / b, a / 10000, a / 0.0001, i / b, round(a / b, 2), a / b * 100, a % b, mod(a, 7), mod(i, 4)',
+    'CASE WHEN numeric_ge(numeric_abs(a), ''Infinity'') THEN 0 ELSE a END',
     'a / nullif(i, 0), CASE WHEN a <> 0 THEN b / a END', 'a / i', 'a % i', 'a / 1e15', 'a / 1e-15', 'a / b * a * a * a',
     'floor(f), ceil(f), trunc(f), round(f), sign(f), sqrt(abs(f)), f::int2, f::float4::int8, f::numeric',
     'floor(odd), ceil(odd), trunc(odd), round(odd), sign(odd), abs(odd), sqrt(abs(odd)), sqrt(odd * 0)',

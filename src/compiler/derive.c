@@ -152,7 +152,6 @@ parse(Work *work, Oid type)
 static Outcome
 float_to_numeric(Work *work, double value)
 {
-	char printed[32];
 	double power = 1;
 
 	for (int scale = 0; scale <= MAX_EXACT_POWER && fabs(value) * power < 1e15 - 1; scale++)
@@ -163,12 +162,11 @@ float_to_numeric(Work *work, double value)
 			return finish_decimal(work, digits, scale);
 		power *= 10;
 	}
-	become_text(work, printed, pg_strfromd(printed, sizeof(printed), DBL_DIG, value));
 
-	Outcome outcome = parse(work, NUMERICOID);
+	char *printed = hs_alloc(work->arena, MAX_PARSED_LENGTH);
 
-	work->value.data.bytes = NULL;
-	return outcome;
+	become_text(work, printed, pg_strfromd(printed, MAX_PARSED_LENGTH, DBL_DIG, value));
+	return parse(work, NUMERICOID);
 }
 
 static Outcome

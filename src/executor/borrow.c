@@ -78,6 +78,16 @@ read_from_slot(Node *node, void *vars)
 	return (Node *) var;
 }
 
+static const HsDerivation *
+find_derivation(const HsAttempt *attempt, Expr *expr, const HsPlace *places)
+{
+	const HsDerivation *derivation =
+		attempt->caution < HS_BORROW_EVERYTHING ? hs_plan_derivation(attempt->context, expr) : NULL;
+
+	/* It reads a numeric only as it is stored. */
+	return derivation && places->format.class != HS_CLASS_DECIMAL ? derivation : NULL;
+}
+
 HsBorrowed *
 hs_borrow(HsAttempt *attempt, Expr *expr, List *vars, const HsPlace *places, double rows)
 {
@@ -90,9 +100,7 @@ hs_borrow(HsAttempt *attempt, Expr *expr, List *vars, const HsPlace *places, dou
 		.expression = ExecInitExpr(ready, NULL),
 		.arguments = MakeSingleTupleTableSlot(ExecTypeFromExprList(vars), &TTSOpsVirtual),
 		.places = places,
-		.derivation = attempt->caution < HS_BORROW_EVERYTHING
-						  ? hs_plan_derivation(attempt->context, expr)
-						  : NULL,
+		.derivation = find_derivation(attempt, expr, places),
 		.memo = hs_memo_create(&hs_run_worker(attempt->run, 0)->results, rows),
 		.learned = learned_format(attempt, expr)};
 	borrowed->format = *borrowed->learned;
