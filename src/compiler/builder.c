@@ -219,7 +219,7 @@ hs_add_step(HsBuilder *builder, HsInstruction instruction)
 }
 
 void
-hs_keep_range(HsBuilder *builder, int column, HsWord low, HsWord high)
+hs_keep_range(HsBuilder *builder, int column, HsWord low, HsWord high, bool is_advice)
 {
 	ListCell *cell;
 
@@ -227,7 +227,7 @@ hs_keep_range(HsBuilder *builder, int column, HsWord low, HsWord high)
 	{
 		HsInstruction *range = &builder->nodes[lfirst_int(cell)];
 
-		if (range->column == column)
+		if (range->column == column && range->input == is_advice)
 		{
 			range->imm = Max(range->imm, low);
 			range->imm2 = Min(range->imm2, high);
@@ -236,6 +236,7 @@ hs_keep_range(HsBuilder *builder, int column, HsWord low, HsWord high)
 	}
 	builder->ranges =
 		lappend_int(builder->ranges, append_node(builder, (HsInstruction){.op = HS_OP_KEEP_RANGE,
+																		  .input = is_advice,
 																		  .column = column,
 																		  HS_ARGS(HS_ROW_NODE),
 																		  .imm = low,
@@ -259,7 +260,7 @@ keep_as_range(HsBuilder *builder, HsInstruction test)
 	if (test.op == HS_OP_LT)
 		bound += is_upper ? -1 : 1;
 	hs_keep_range(builder, column, is_upper && test.op != HS_OP_EQ ? PG_INT64_MIN : bound,
-				  !is_upper && test.op != HS_OP_EQ ? PG_INT64_MAX : bound);
+				  !is_upper && test.op != HS_OP_EQ ? PG_INT64_MAX : bound, false);
 	return true;
 }
 
@@ -276,7 +277,7 @@ hs_keep(HsBuilder *builder, HsNode condition)
 	else if (test.op == HS_OP_CONST || test.op == HS_OP_NULL)
 		builder->is_empty |= !is_constant(builder, condition, 1);
 	else if (hs_source_column(builder, condition) >= 0)
-		hs_keep_range(builder, test.column, 1, 1);
+		hs_keep_range(builder, test.column, 1, 1, false);
 	else if (!keep_as_range(builder, test))
 		hs_add_step(builder, (HsInstruction){.op = HS_OP_KEEP, HS_ARGS(condition)});
 }

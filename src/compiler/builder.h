@@ -62,7 +62,7 @@ extern int64 hs_pool_add(HsBuilder *builder, const void *bytes, size_t size);
 
 /* Drops the rows for which the condition is not true. */
 extern void hs_keep(HsBuilder *builder, HsNode condition);
-extern void hs_keep_range(HsBuilder *builder, int column, HsWord low, HsWord high);
+extern void hs_keep_range(HsBuilder *builder, int column, HsWord low, HsWord high, bool is_advice);
 
 /* Adds a KEEP_TOP, PROBE or MATCH. */
 extern HsNode hs_add_step(HsBuilder *builder, HsInstruction instruction);

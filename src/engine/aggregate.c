@@ -10,14 +10,17 @@
 #include "engine/sink.h"
 
 #define SERIAL_MERGE_GROUPS 8192
-#define FUSED_SUMS 4
+#define MIN_GROUPS_TO_COMPACT (1 << 21)
+#define FUSED_SUMS 6
 
 typedef struct Aggregator
 {
 	HsGroups groups;
 	HsGroup *only; /* when there are no keys */
 	int state_at[HS_MAX_AGGREGATES];
-	HsWord initial_states[2 * HS_MAX_AGGREGATES];
+	HsWord initial_states[2 * HS_MAX_AGGREGATES + 1];
+	HsWide most[HS_MAX_AGGREGATES]; /* that a sum can have reached, or -1 if it may be negative */
+	int64_t compact_at;
 } Aggregator;
 
 static void *
@@ -35,11 +38,12 @@ create_aggregator(HsWorker *worker, const HsRequest *request)
 		self->initial_states[nstates] = hs_initial_state(aggregate);
 		nstates += hs_is_text_extreme(aggregate) ? 2 : hs_aggregate_width(aggregate);
 	}
-	hs_groups_init(&self->groups, worker, request, self->initial_states, nstates);
+	hs_groups_init(&self->groups, worker, stage, self->initial_states, nstates);
 	for (int a = 0; a < stage->naggregates; a++)
 		self->state_at[a] += self->groups.first_state;
+	self->compact_at = MIN_GROUPS_TO_COMPACT;
 	if (stage->nkeys == 0)
-		hs_groups_find(&self->groups, NULL, 1, 0, &self->only);
+		hs_groups_find(&self->groups, NULL, 1, &self->only);
 	return self;
 }
 
@@ -76,13 +80,6 @@ update_groups(Aggregator *self, int a, HsGroup *const *groups, HsVector *registe
 	const HsAggregate *aggregate = &self->groups.stage->aggregates[a];
 	int at = self->state_at[a];
 
-	if (aggregate->op == HS_AGG_COUNT_ROWS)
-	{
-		for (int i = 0; i < count; i++)
-			groups[i]->words[at]++;
-		return HS_FAULT_NONE;
-	}
-
 	HsVector *values = &registers[aggregate->arg];
 
 	if (aggregate->op == HS_AGG_COUNT_NULLS)
@@ -117,41 +114,59 @@ update_groups(Aggregator *self, int a, HsGroup *const *groups, HsVector *registe
 	}
 }
 
-/* Sums of narrow integers, which no number of rows can overflow. */
-typedef struct NarrowSums
+/* Counts, and sums that cannot carry into their second word. */
+typedef struct SmallSums
 {
 	int count;
 	int at[FUSED_SUMS];
 	const HsWord *words[FUSED_SUMS];
-} NarrowSums;
+} SmallSums;
+
+static const HsWord ones[HS_BATCH] = {[0 ... HS_BATCH - 1] = 1};
 
 /* With few groups each addition waits for the one before, so several are best made together. */
 HS_INLINE void
-add_together(const NarrowSums *pending, int nsums, HsGroup *const *groups, int count)
+add_together(const SmallSums *pending, int nsums, HsGroup *const *groups, int count)
 {
-	NarrowSums sums = *pending;
+	SmallSums sums = *pending;
 
 	for (int i = 0; i < count; i++)
 	{
 		HsWord *states = groups[i]->words;
 
 		for (int s = 0; s < nsums; s++)
-			*(HsSum *) &states[sums.at[s]] += sums.words[s][i];
+			states[sums.at[s]] += sums.words[s][i];
 	}
 }
 
 static void
-add_narrow_sums(NarrowSums *sums, HsGroup *const *groups, int count)
+add_small_sums(SmallSums *sums, HsGroup *const *groups, int count)
 {
-	if (sums->count == 1)
-		add_together(sums, 1, groups, count);
-	else if (sums->count == 2)
-		add_together(sums, 2, groups, count);
-	else if (sums->count == 3)
-		add_together(sums, 3, groups, count);
-	else if (sums->count == FUSED_SUMS)
-		add_together(sums, FUSED_SUMS, groups, count);
+#pragma GCC unroll 6
+	for (int nsums = 1; nsums <= FUSED_SUMS; nsums++)
+		if (sums->count == nsums)
+			add_together(sums, nsums, groups, count);
 	sums->count = 0;
+}
+
+/* The words to add to the aggregate's first, if that is all there is to do. */
+static const HsWord *
+small_addends(Aggregator *self, int a, HsVector *registers, int count)
+{
+	const HsAggregate *aggregate = &self->groups.stage->aggregates[a];
+
+	if (aggregate->op != HS_AGG_SUM)
+		return aggregate->op == HS_AGG_COUNT_ROWS ? ones : NULL;
+
+	HsVector *values = &registers[aggregate->arg];
+
+	if (self->most[a] < 0 || values->min < 0 || aggregate->high != HS_NO_REG)
+		self->most[a] = -1;
+	else
+		self->most[a] += (HsWide) values->max * count;
+	return self->most[a] >= 0 && self->most[a] <= INT64_MAX && values->nulls == NULL
+			   ? hs_vector_words(values, count)
+			   : NULL;
 }
 
 HS_INLINE HsWord
@@ -228,37 +243,56 @@ reduce(const HsAggregate *aggregate, HsWord *state, HsVector *registers, int cou
 }
 
 static void
+merge_group(void *arg, HsGroup *into, const HsGroup *from)
+{
+	const Aggregator *self = arg;
+	const HsStage *stage = self->groups.stage;
+	HsFault fault = HS_FAULT_NONE;
+
+	for (int a = 0; a < stage->naggregates; a++)
+	{
+		HsWord *state = &into->words[self->state_at[a]];
+		HsWord before = *state;
+
+		hs_fold_state(&stage->aggregates[a], state, &from->words[self->state_at[a]], &fault);
+		if (hs_is_text_extreme(&stage->aggregates[a]) && *state != before)
+			state[1] = from->words[self->state_at[a] + 1];
+	}
+	if (fault != HS_FAULT_NONE)
+		hs_raise(self->groups.worker->run, fault);
+}
+
+static void
 aggregate_batch(void *state, HsVector *registers, int count, int64_t sequence)
 {
 	Aggregator *self = state;
 	const HsStage *stage = self->groups.stage;
 	HsGroup *groups[HS_BATCH];
-	NarrowSums sums = {0};
+	SmallSums sums = {0};
 	HsFault fault = HS_FAULT_NONE;
 
+	if (self->groups.count > self->compact_at)
+	{
+		hs_groups_compact(&self->groups, merge_group, self);
+		self->compact_at = HS_MAX(self->compact_at, 3 * self->groups.count);
+	}
 	if (self->only == NULL)
-		hs_groups_find(&self->groups, registers, count, sequence, groups);
+		hs_groups_find(&self->groups, registers, count, groups);
 	for (int a = 0; a < stage->naggregates && fault == HS_FAULT_NONE; a++)
 	{
-		const HsAggregate *aggregate = &stage->aggregates[a];
-
-		if (self->only &&
-			reduce(aggregate, &self->only->words[self->state_at[a]], registers, count, &fault))
+		if (self->only && reduce(&stage->aggregates[a], &self->only->words[self->state_at[a]],
+								 registers, count, &fault))
 			continue;
 		for (int i = 0; self->only && i < count; i++)
 			groups[i] = self->only;
-		if (aggregate->op == HS_AGG_SUM && aggregate->high == HS_NO_REG &&
-			registers[aggregate->arg].nulls == NULL)
-		{
-			sums.at[sums.count] = self->state_at[a];
-			sums.words[sums.count++] = hs_vector_words(&registers[aggregate->arg], count);
-			if (sums.count == FUSED_SUMS)
-				add_narrow_sums(&sums, groups, count);
-		}
-		else
+		sums.at[sums.count] = self->state_at[a];
+		sums.words[sums.count] = small_addends(self, a, registers, count);
+		if (sums.words[sums.count] == NULL)
 			fault = update_groups(self, a, groups, registers, count);
+		else if (++sums.count == FUSED_SUMS)
+			add_small_sums(&sums, groups, count);
 	}
-	add_narrow_sums(&sums, groups, count);
+	add_small_sums(&sums, groups, count);
 	if (fault != HS_FAULT_NONE)
 		hs_raise(self->groups.worker->run, fault);
 }
@@ -271,16 +305,6 @@ typedef struct Merge
 	int partitions_per_task;
 	HsTable *result;
 } Merge;
-
-static void
-merge_states(const Merge *merge, HsGroup *into, const HsGroup *from, HsFault *fault)
-{
-	const int *at = merge->threads[0]->state_at;
-
-	for (int a = 0; a < merge->stage->naggregates; a++)
-		hs_fold_state(&merge->stage->aggregates[a], &into->words[at[a]], &from->words[at[a]],
-					  fault);
-}
 
 static void
 write_columns(const Merge *merge, HsArena *arena, HsGroup **groups, HsSegment *segment)
@@ -334,7 +358,6 @@ merge_partitions(void *arg, HsWorker *worker, int64_t task)
 	HsGroupIndex index = {.arena = arena};
 	int first = (int) task * merge->partitions_per_task;
 	int end = first + merge->partitions_per_task;
-	HsFault fault = HS_FAULT_NONE;
 	int64_t total = 0;
 	int64_t rows = 0;
 
@@ -361,10 +384,8 @@ merge_partitions(void *arg, HsWorker *worker, int64_t task)
 					if (kept == group)
 						distinct[rows++] = group;
 					else
-						merge_states(merge, kept, group, &fault);
+						merge_group(merge->threads[0], kept, group);
 				}
-	if (fault != HS_FAULT_NONE)
-		hs_raise(worker->run, fault);
 	segment->rows = rows;
 	write_columns(merge, &worker->results, distinct, segment);
 	hs_arena_free(&index.arena);

@@ -9,6 +9,8 @@
 #include "engine/sink.h"
 
 #define MAX_BLOCK_ROWS 32768
+#define SMALL_DICTIONARY 1024
+#define PREFETCH_LANES 16
 
 typedef struct Piece
 {
@@ -17,11 +19,20 @@ typedef struct Piece
 	struct Piece *next;
 } Piece;
 
+/* The strings of a small dictionary are copied once each. */
+typedef struct Copies
+{
+	int64_t epoch;
+	const HsColumn *dictionary;
+	HsWord *strings; /* by code, or 0 */
+} Copies;
+
 typedef struct Collector
 {
 	const HsStage *stage;
-	HsArena *arena;   /* for the columns */
-	HsArena *strings; /* NULL if they need no copy */
+	HsArena *arena; /* for the columns */
+	HsArena *strings;
+	Copies *copies; /* by column */
 	HsWord **words;
 	uint8_t **nulls;
 	int64_t capacity;
@@ -37,7 +48,8 @@ create_collector(HsWorker *worker, const HsRequest *request)
 
 	self->stage = stage;
 	self->arena = stage->sink == HS_SINK_SORT ? &worker->scratch : &worker->results;
-	self->strings = request->source->transient ? &worker->results : NULL;
+	self->strings = &worker->results;
+	self->copies = HS_NEW_ZERO(&worker->scratch, Copies, stage->noutputs);
 	self->words = HS_NEW(&worker->scratch, HsWord *, stage->noutputs);
 	self->nulls = HS_NEW(&worker->scratch, uint8_t *, stage->noutputs);
 	return self;
@@ -70,19 +82,50 @@ start_piece(Collector *self, int64_t sequence)
 }
 
 static void
+copy_by_code(Collector *self, Copies *copies, const HsVector *vector, int count, HsWord *to)
+{
+	if (copies->strings == NULL)
+		copies->strings = HS_NEW(self->arena, HsWord, SMALL_DICTIONARY);
+	if (copies->epoch != vector->epoch || copies->dictionary != vector->dictionary)
+		memset(copies->strings, 0, vector->dictionary->dictionary_size * sizeof(HsWord));
+	copies->epoch = vector->epoch;
+	copies->dictionary = vector->dictionary;
+	for (int i = 0; i < count; i++)
+	{
+		HsWord *copy = &copies->strings[vector->words[i]];
+
+		if (*copy == 0)
+			*copy = hs_copy_text(self->strings, hs_lane_word(vector, i));
+		to[i] = *copy;
+	}
+}
+
+static void
+copy_strings(Collector *self, const HsWord *from, const HsVector *vector, int count, HsWord *to)
+{
+	for (int i = 0; i < count; i++)
+	{
+		__builtin_prefetch(hs_address(from[HS_MIN(i + PREFETCH_LANES, count - 1)]));
+		to[i] = hs_lane_is_null(vector, i) ? 0 : hs_copy_text(self->strings, from[i]);
+	}
+}
+
+static void
 append_column(Collector *self, int c, HsVector *vector, int count)
 {
 	HsSegment *segment = &self->pieces->segment;
 	HsColumn *column = &segment->columns[c];
-	const HsWord *from = hs_vector_words(vector, count);
 	HsWord *to = self->words[c] + self->used;
-	HsColumn added = hs_plain_column(from, vector->nulls, count);
 
-	if (self->strings && self->stage->code[self->stage->outputs[c]].kind == HS_TEXT)
-		for (int i = 0; i < count; i++)
-			to[i] = hs_lane_is_null(vector, i) ? 0 : hs_copy_text(self->strings, from[i]);
+	if (vector->epoch == 0 || self->stage->code[self->stage->outputs[c]].kind == HS_WORD)
+		memcpy(to, hs_vector_words(vector, count), count * sizeof(HsWord));
+	else if (vector->form == HS_CODED && vector->dictionary->dictionary_size <= SMALL_DICTIONARY)
+		copy_by_code(self, &self->copies[c], vector, count, to);
 	else
-		memcpy(to, from, count * sizeof(HsWord));
+		copy_strings(self, hs_vector_words(vector, count), vector, count, to);
+
+	HsColumn added = hs_plain_column(to, vector->nulls, count);
+
 	column->min = HS_MIN(column->min, added.min);
 	column->max = HS_MAX(column->max, added.max);
 	if (added.nulls == NULL)

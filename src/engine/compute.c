@@ -329,6 +329,7 @@ compute_if(const HsVector *condition, HsVector *then, HsVector *otherwise, HsVec
 
 	hs_mask_true(condition, count, taken);
 	begin_result(result, HS_MIN(then->min, otherwise->min), HS_MAX(then->max, otherwise->max));
+	result->epoch = HS_MAX(then->epoch, otherwise->epoch);
 	for (int i = 0; i < count; i++)
 		out[i] = b[i] ^ ((a[i] ^ b[i]) & -(HsWord) taken[i]);
 	if (then->nulls == NULL && otherwise->nulls == NULL)

@@ -19,7 +19,6 @@ typedef struct HsTextOp HsTextOp;
 
 extern HsTextOp *hs_text_op_create(HsArena *arena, const HsInstruction *instruction,
 								   const uint8_t *pool, const HsVector *registers);
-extern void hs_text_op_compute(HsTextOp *op, HsVector *registers, HsVector *result, int count,
-							   int64_t sequence);
+extern void hs_text_op_compute(HsTextOp *op, HsVector *registers, HsVector *result, int count);
 
 #endif

@@ -22,7 +22,7 @@ struct HsTextOp
 
 	/* The results for the codes of one dictionary. */
 	const HsColumn *dictionary;
-	int64_t sequence;
+	int64_t epoch;
 	int8_t *results;
 	uint32_t capacity;
 };
@@ -156,14 +156,13 @@ compute_plain(const HsTextOp *op, const HsWord *a, const HsWord *b, HsVector *re
 }
 
 static void
-compute_coded(HsTextOp *op, const HsVector *left, HsWord right, HsVector *result, int count,
-			  int64_t sequence)
+compute_coded(HsTextOp *op, const HsVector *left, HsWord right, HsVector *result, int count)
 {
 	const HsColumn *dictionary = left->dictionary;
 	const HsWord *codes = left->words;
 	HsWord *restrict out = result->buffer->words;
 
-	if (op->dictionary != dictionary || op->sequence != sequence)
+	if (op->dictionary != dictionary || op->epoch != left->epoch)
 	{
 		if (op->capacity < dictionary->dictionary_size)
 		{
@@ -172,7 +171,7 @@ compute_coded(HsTextOp *op, const HsVector *left, HsWord right, HsVector *result
 		}
 		memset(op->results, NOT_COMPUTED, dictionary->dictionary_size);
 		op->dictionary = dictionary;
-		op->sequence = sequence;
+		op->epoch = left->epoch;
 	}
 
 	int8_t *results = op->results;
@@ -187,7 +186,7 @@ compute_coded(HsTextOp *op, const HsVector *left, HsWord right, HsVector *result
 }
 
 void
-hs_text_op_compute(HsTextOp *op, HsVector *registers, HsVector *result, int count, int64_t sequence)
+hs_text_op_compute(HsTextOp *op, HsVector *registers, HsVector *result, int count)
 {
 	const HsReg *args = op->instruction->args;
 	HsVector *left = &registers[args[0]];
@@ -198,7 +197,7 @@ hs_text_op_compute(HsTextOp *op, HsVector *registers, HsVector *result, int coun
 	result->max = 1;
 	if (left->form == HS_CODED &&
 		(args[1] == HS_NO_REG || (right->form == HS_CONSTANT && right->nulls == NULL)))
-		compute_coded(op, left, right->words[0], result, count, sequence);
+		compute_coded(op, left, right->words[0], result, count);
 	else
 	{
 		const HsWord *a = hs_vector_words(left, count);

@@ -8,6 +8,9 @@
 
 #define RECODE_BATCH 512
 #define MAX_DICTIONARY_SIZE 16384
+#define RECENT_BITS 9
+#define CHEAP_LOOKUPS 32768
+#define MAX_CHEAP_ROWS (1 << 20)
 
 HS_SIMD HsColumn
 hs_plain_column(const HsWord *words, const uint8_t *nulls, int64_t rows)
@@ -123,14 +126,16 @@ pack_words(HsArena *arena, HsChunk header, const HsColumn *column, int64_t rows)
 
 /* Numbers the distinct strings. Returns their count, or 0 if a dictionary would not pay. */
 static uint32_t
-number_strings(HsArena *arena, const HsColumn *column, int64_t rows, HsWord *distinct,
-			   HsWord *codes)
+number_strings(HsArena *arena, const HsColumn *column, int64_t rows, int64_t lookups,
+			   HsWord *distinct, HsWord *codes)
 {
 	uint32_t most =
 		rows <= UINT8_MAX ? UINT8_MAX : HS_MIN(MAX_DICTIONARY_SIZE, HS_MAX(UINT8_MAX, rows / 2));
 	int bits = hs_bit_width(HS_MIN(most, rows)) + 1;
 	uint16_t *slots = HS_NEW_ZERO(arena, uint16_t, (size_t) 1 << bits); /* a code + 1 */
 	uint32_t count = 0;
+	HsWord recent[1 << RECENT_BITS] = {0}; /* strings that a join has repeated share an address */
+	uint16_t recent_codes[1 << RECENT_BITS];
 
 	for (int64_t row = 0; row < rows; row++)
 	{
@@ -139,6 +144,16 @@ number_strings(HsArena *arena, const HsColumn *column, int64_t rows, HsWord *dis
 			continue;
 
 		HsWord text = hs_column_word(column, row);
+		uint64_t seen = hs_hash_word(0, text) >> (64 - RECENT_BITS);
+
+		if (recent[seen] == text)
+		{
+			codes[row] = recent_codes[seen];
+			continue;
+		}
+		if (lookups-- == 0)
+			return 0;
+
 		uint64_t slot = hs_hash_key(0, text, HS_TEXT) >> (64 - bits);
 
 		while (slots[slot] && !hs_key_equal(distinct[slots[slot] - 1], text, HS_TEXT))
@@ -151,21 +166,28 @@ number_strings(HsArena *arena, const HsColumn *column, int64_t rows, HsWord *dis
 			distinct[count++] = text;
 			slots[slot] = count;
 		}
-		codes[row] = slots[slot] - 1;
+		recent[seen] = text;
+		codes[row] = recent_codes[seen] = slots[slot] - 1;
 	}
 	return count;
 }
 
+/* With `cheaply`, returns NULL unless a dictionary is soon found. */
 static HsChunk *
-pack_text(HsArena *arena, HsChunk header, const HsColumn *column, int64_t rows)
+pack_text(HsArena *arena, HsChunk header, const HsColumn *column, int64_t rows, bool cheaply)
 {
 	HsArena scratch = {.run = arena->run};
 	HsWord *strings = HS_NEW(&scratch, HsWord, rows);
 	HsWord *codes = HS_NEW(&scratch, HsWord, rows);
 	int64_t nstrings = header.dictionary_size =
-		number_strings(&scratch, column, rows, strings, codes);
+		number_strings(&scratch, column, rows, cheaply ? CHEAP_LOOKUPS : rows, strings, codes);
 	size_t bytes = 0;
 
+	if (header.dictionary_size == 0 && cheaply)
+	{
+		hs_arena_free(&scratch);
+		return NULL;
+	}
 	if (header.dictionary_size == 0)
 		for (int64_t row = 0; row < rows; row++)
 			if (!hs_column_is_null(column, row))
@@ -206,11 +228,28 @@ pack_text(HsArena *arena, HsChunk header, const HsColumn *column, int64_t rows)
 	return chunk;
 }
 
-HsChunk *
-hs_chunk_pack(HsArena *arena, const HsColumn *column, int64_t rows, int kind)
+static HsChunk
+empty_header(void)
 {
 	HsChunk header = {0};
 
 	place(&header, sizeof(HsChunk));
-	return (kind == HS_WORD ? pack_words : pack_text)(arena, header, column, rows);
+	return header;
+}
+
+HsChunk *
+hs_chunk_pack(HsArena *arena, const HsColumn *column, int64_t rows, int kind)
+{
+	return kind == HS_WORD ? pack_words(arena, empty_header(), column, rows)
+						   : pack_text(arena, empty_header(), column, rows, false);
+}
+
+void
+hs_encode_if_repetitive(HsArena *arena, HsColumn *column, int64_t rows)
+{
+	HsChunk *chunk =
+		rows <= MAX_CHEAP_ROWS ? pack_text(arena, empty_header(), column, rows, true) : NULL;
+
+	if (chunk)
+		*column = hs_chunk_view(chunk, chunk);
 }

@@ -5,6 +5,7 @@
 #define HS_ENGINE_ENCODE_H
 
 #include "engine/column.h"
+#include "engine/run.h"
 
 /* base + code, for rows start to start + count - 1. */
 extern void hs_widen_codes(const HsColumn *column, int64_t base, int64_t start, int64_t count,
@@ -13,5 +14,8 @@ extern void hs_widen_codes(const HsColumn *column, int64_t base, int64_t start, 
 /* Writes a column's words, less `base`, as codes of that width; a NULL gets the code 0. */
 extern void hs_recode(const HsColumn *column, int64_t rows, int64_t base, uint32_t width,
 					  void *codes);
+
+/* Gives a column of text a dictionary, if that can be done with little work. */
+extern void hs_encode_if_repetitive(HsArena *arena, HsColumn *column, int64_t rows);
 
 #endif

@@ -1,13 +1,15 @@
 /*
  * Finding groups.
  *
- * The index starts small enough for the processor's cache, and when full it forgets its groups
- * instead of growing. That suits keys that are clustered or nearly unique. Only once forgotten
- * groups are seen to come back does it grow to hold them all, which also bounds the memory.
+ * A miss in the processor's caches costs more than all the rest, so the index stays small: when it
+ * is full it forgets its groups, unless they are few and keep coming back. Where hardly a row finds
+ * its group, rows are not looked up at all. The duplicates are merged later, a partition at a time.
  */
 #include "engine/groups.h"
 
 #define CACHED_INDEX_BITS 16
+#define MAX_INDEX_BITS 20
+#define PAGE_GROUPS 1024
 #define MAX_MAP_SIZE (1 << 18)
 #define SAMPLE_BITS 18 /* of the hash, for each group whose lowest 8 are zero */
 #define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
@@ -71,15 +73,15 @@ hs_group_index_enter(HsGroupIndex *index, const HsStage *stage, HsGroup *group)
 }
 
 void
-hs_groups_init(HsGroups *groups, HsWorker *worker, const HsRequest *request,
+hs_groups_init(HsGroups *groups, HsWorker *worker, const HsStage *stage,
 			   const HsWord *initial_states, int nstates)
 {
-	const HsStage *stage = request->stage;
 
 	*groups = (HsGroups){.stage = stage,
 						 .worker = worker,
-						 .copy_strings = request->source->transient,
+
 						 .initial_states = initial_states,
+						 .nstates = nstates,
 						 .index.arena.run = worker->run};
 	groups->first_state =
 		stage->noutputs + (stage->noutputs > stage->nkeys ? HS_DIVIDE_UP(stage->noutputs, 64) : 0);
@@ -95,16 +97,20 @@ make_room(HsGroups *groups, int count)
 
 	if (2 * (index->count + count) <= (int64_t) 1 << index->bits)
 		return;
-	if (index->bits >= CACHED_INDEX_BITS && !groups->remember_all)
+	if (index->bits >= CACHED_INDEX_BITS)
 	{
 		if (groups->sample == NULL)
 			groups->sample =
 				HS_NEW_ZERO(&groups->worker->scratch, uint64_t, (1 << SAMPLE_BITS) / 64);
-		groups->remember_all = groups->repeats * 5 > groups->sampled + 16;
+		groups->may_grow |= groups->repeats * 5 > groups->sampled + 16;
 		groups->repeats = groups->sampled = 0;
-		if (!groups->remember_all)
+		if (!groups->may_grow || 4 * (groups->count + count) > 1 << MAX_INDEX_BITS)
 		{
-			hs_group_index_reset(index, index->count);
+			if (groups->count > 1 << CACHED_INDEX_BITS &&
+				groups->lookups < index->count + index->count / 8)
+				groups->unindexed = 16 * index->count;
+			groups->lookups = 0;
+			hs_group_index_reset(index, 1 << (CACHED_INDEX_BITS - 1));
 			return;
 		}
 	}
@@ -132,10 +138,15 @@ allocate_group(HsGroups *groups, uint32_t hash)
 
 	if (page == NULL || page->count == page->capacity)
 	{
-		int32_t capacity = page ? HS_MIN(2 * page->capacity, 1024) : 2;
+		int32_t capacity = groups->spare ? PAGE_GROUPS
+						   : page        ? HS_MIN(2 * page->capacity, PAGE_GROUPS)
+										 : 2;
 
-		page =
-			hs_alloc(&groups->worker->scratch, sizeof(HsGroupPage) + capacity * groups->group_size);
+		page = groups->spare
+				   ? groups->spare
+				   : hs_alloc(&groups->worker->scratch,
+							  sizeof(HsGroupPage) + capacity * groups->group_size + sizeof(HsWord));
+		groups->spare = groups->spare ? page->next : NULL;
 		*page = (HsGroupPage){.next = *newest, .capacity = capacity};
 		*newest = page;
 	}
@@ -150,6 +161,65 @@ allocate_group(HsGroups *groups, uint32_t hash)
 	groups->count++;
 	__builtin_prefetch((char *) hs_page_group(groups, page, page->count) + 128, 1);
 	return hs_page_group(groups, page, page->count++);
+}
+
+/* Moves the distinct groups to the front of the partition's pages, and frees those left over. */
+static void
+compact_partition(HsGroups *groups, HsGroupPage **pages, HsGroupMerger merge, void *arg)
+{
+	HsGroupPage *target = *pages;
+	HsGroupPage *filled = NULL;
+	int64_t total = 0;
+	int used = 0;
+
+	for (HsGroupPage *page = *pages; page; page = page->next)
+		total += page->count;
+	hs_group_index_reset(&groups->index, total);
+	for (HsGroupPage *page = *pages; page; page = page->next)
+		for (int i = 0, count = page->count; i < count; i++)
+		{
+			if (used == target->capacity)
+			{
+				target = target->next;
+				used = 0;
+			}
+
+			HsGroup *group = memmove(hs_page_group(groups, target, used),
+									 hs_page_group(groups, page, i), groups->group_size);
+			HsGroup *kept = hs_group_index_enter(&groups->index, groups->stage, group);
+
+			if (kept == group)
+				used++;
+			else
+				merge(arg, kept, group);
+		}
+	groups->count -= total - groups->index.count;
+
+	for (HsGroupPage *page = *pages, *next; page; page = next)
+	{
+		bool is_spare = filled == target;
+
+		next = page->next;
+		page->count = page == target ? used : page->capacity;
+		if (is_spare && page->capacity < PAGE_GROUPS)
+			continue;
+		page->next = is_spare ? groups->spare : filled;
+		*(is_spare ? &groups->spare : &filled) = page;
+	}
+	*pages = filled;
+}
+
+void
+hs_groups_compact(HsGroups *groups, HsGroupMerger merge, void *arg)
+{
+	for (int partition = 0; partition < HS_PARTITIONS; partition++)
+		if (groups->partitions[partition])
+		{
+			hs_poll(groups->worker);
+			compact_partition(groups, &groups->partitions[partition], merge, arg);
+		}
+	hs_group_index_reset(&groups->index, 1 << (CACHED_INDEX_BITS - 1));
+	groups->map.valid = false;
 }
 
 /* The keys of some lanes, packed together; a NULL's word is 0. */
@@ -178,12 +248,32 @@ complete_group(HsGroups *groups, HsGroup *group, const HsVector *registers, int 
 			group->words[c] = is_null ? 0 : hs_lane_word(vector, lane);
 			group->words[stage->noutputs + c / 64] |= (HsWord) ((uint64_t) is_null << c % 64);
 		}
-		if (groups->copy_strings && !is_null && stage->code[stage->outputs[c]].kind == HS_TEXT)
+		if (vector->epoch != 0 && !is_null && stage->code[stage->outputs[c]].kind == HS_TEXT)
 			group->words[c] = hs_copy_text(&groups->worker->results, group->words[c]);
 	}
 }
 
 /* `words` says that no key is text. */
+HS_INLINE HsGroup *
+create_group(HsGroups *groups, const Keys *keys, int i, int nkeys, bool words,
+			 const HsVector *registers, int lane)
+{
+	HsGroup *group = allocate_group(groups, keys->hashes[i]);
+	HsWord *states = &group->words[groups->first_state];
+
+	*group = (HsGroup){keys->hashes[i], keys->nulls[i]};
+	for (int k = 0; k < nkeys; k++)
+		group->words[k] = keys->words[k][i];
+
+	/* Two words at a time, into the next group's place or the page's slack: no call, and no tail.
+	 */
+	for (int s = 0; s < groups->nstates; s += 2)
+		memcpy(&states[s], &groups->initial_states[s], 2 * sizeof(HsWord));
+	if (!words || groups->stage->noutputs > nkeys)
+		complete_group(groups, group, registers, lane);
+	return group;
+}
+
 HS_INLINE void
 look_up(HsGroups *groups, const Keys *keys, int nkeys, bool words, const HsVector *registers,
 		const HsLane *lanes, int count, HsGroup **found)
@@ -191,21 +281,28 @@ look_up(HsGroups *groups, const Keys *keys, int nkeys, bool words, const HsVecto
 	const HsStage *stage = groups->stage;
 	HsGroupIndex index = groups->index;
 	size_t mask = ((size_t) 1 << index.bits) - 1;
-	size_t nstates = (groups->group_size - sizeof(HsGroup)) / sizeof(HsWord) - groups->first_state;
-	bool uncached = index.bits > CACHED_INDEX_BITS;
 
+	if (groups->unindexed > 0)
+	{
+		groups->unindexed -= count;
+		for (int i = 0; i < count; i++)
+			found[lanes ? lanes[i] : i] =
+				create_group(groups, keys, i, nkeys, words, registers, lanes ? lanes[i] : i);
+		return;
+	}
+	groups->lookups += count;
 	for (int i = 0; i < count; i++)
 	{
 		uint32_t hash = keys->hashes[i];
 		size_t at = first_slot(&index, hash);
 		HsGroup *group = NULL;
 
-		if (uncached && i + 32 < count)
+		if (index.bits >= CACHED_INDEX_BITS && i + 32 < count)
+		{
 			__builtin_prefetch(&index.slots[first_slot(&index, keys->hashes[i + 32])]);
-		if (uncached && i + 16 < count)
 			__builtin_prefetch(slot_group(index.slots[first_slot(&index, keys->hashes[i + 16])]),
 							   1);
-
+		}
 		for (; index.slots[at] != 0; at = (at + 1) & mask)
 		{
 			if ((index.slots[at] & ~ADDRESS_MASK) != slot_tag(hash))
@@ -222,14 +319,7 @@ look_up(HsGroups *groups, const Keys *keys, int nkeys, bool words, const HsVecto
 		}
 		if (index.slots[at] == 0)
 		{
-			group = allocate_group(groups, hash);
-			*group = (HsGroup){hash, keys->nulls[i]};
-			for (int k = 0; k < nkeys; k++)
-				group->words[k] = keys->words[k][i];
-			for (size_t s = 0; s < nstates; s++)
-				group->words[groups->first_state + s] = groups->initial_states[s];
-			if (!words || stage->noutputs > nkeys)
-				complete_group(groups, group, registers, lanes ? lanes[i] : i);
+			group = create_group(groups, keys, i, nkeys, words, registers, lanes ? lanes[i] : i);
 			index.slots[at] = slot_tag(hash) | (uintptr_t) group;
 			groups->index.count++;
 		}
@@ -309,7 +399,7 @@ map_size(const HsGroupMap *map, int nkeys)
 
 /* Makes the map cover the batch's keys, if that is possible and worth clearing it for. */
 static bool
-fit_map(HsGroups *groups, const HsVector *registers, int64_t sequence)
+fit_map(HsGroups *groups, const HsVector *registers)
 {
 	const HsStage *stage = groups->stage;
 	HsGroupMap *map = &groups->map;
@@ -322,8 +412,9 @@ fit_map(HsGroups *groups, const HsVector *registers, int64_t sequence)
 		if (stage->keys[k].kind != HS_WORD && key->form != HS_CODED)
 			return false;
 		covers &= key->min >= map->keys[k].min && key->max <= map->keys[k].max;
-		if (key->form == HS_CODED)
-			covers &= key->dictionary == map->keys[k].dictionary && sequence == map->sequence;
+		if (stage->keys[k].kind != HS_WORD)
+			covers &=
+				key->dictionary == map->keys[k].dictionary && key->epoch == map->keys[k].epoch;
 	}
 	if (covers)
 		return true;
@@ -338,6 +429,7 @@ fit_map(HsGroups *groups, const HsVector *registers, int64_t sequence)
 		map->keys[k].min = key->min < INT64_MIN + margin ? INT64_MIN : key->min - margin;
 		map->keys[k].max = key->max > INT64_MAX - margin ? INT64_MAX : key->max + margin;
 		map->keys[k].dictionary = key->dictionary;
+		map->keys[k].epoch = key->epoch;
 	}
 
 	int64_t size = map_size(map, stage->nkeys);
@@ -352,7 +444,7 @@ fit_map(HsGroups *groups, const HsVector *registers, int64_t sequence)
 	}
 	memset(map->groups, 0, size * sizeof(HsGroup *));
 	map->credit -= size;
-	map->sequence = sequence;
+
 	return true;
 }
 
@@ -408,10 +500,10 @@ find_by_map(HsGroups *groups, HsVector *registers, int count, HsGroup **restrict
 }
 
 void
-hs_groups_find(HsGroups *groups, HsVector *registers, int count, int64_t sequence, HsGroup **found)
+hs_groups_find(HsGroups *groups, HsVector *registers, int count, HsGroup **found)
 {
 	groups->map.credit += 8 * (int64_t) count;
-	if (fit_map(groups, registers, sequence))
+	if (fit_map(groups, registers))
 		find_by_map(groups, registers, count, found);
 	else
 		find_by_hash(groups, registers, NULL, count, found);

@@ -43,12 +43,12 @@ typedef struct HsGroupMap
 	int64_t capacity;
 	int64_t credit; /* rows seen, less what clearing it has cost */
 	bool valid;
-	int64_t sequence;
 	struct
 	{
 		HsWord min;
 		HsWord max;
 		const HsColumn *dictionary;
+		int64_t epoch;
 	} keys[HS_MAX_KEYS];
 } HsGroupMap;
 
@@ -57,10 +57,11 @@ typedef struct HsGroups
 {
 	const HsStage *stage;
 	HsWorker *worker;
-	bool copy_strings;
+
 	int first_state; /* in a group's words */
 	size_t group_size;
-	const HsWord *initial_states;
+	const HsWord *initial_states; /* with a word to spare */
+	int nstates;
 	int64_t count;
 	HsGroupPage *partitions[HS_PARTITIONS];
 	HsGroupIndex index;
@@ -71,13 +72,20 @@ typedef struct HsGroups
 	uint64_t *sample;
 	int64_t sampled;
 	int64_t repeats;
-	bool remember_all;
+	bool may_grow;
+
+	int64_t lookups;    /* since the index was emptied */
+	int64_t unindexed;  /* rows that are still to get groups of their own, with no lookup */
+	HsGroupPage *spare; /* full-sized pages */
 } HsGroups;
 
-extern void hs_groups_init(HsGroups *groups, HsWorker *worker, const HsRequest *request,
+extern void hs_groups_init(HsGroups *groups, HsWorker *worker, const HsStage *stage,
 						   const HsWord *initial_states, int nstates);
-extern void hs_groups_find(HsGroups *groups, HsVector *registers, int count, int64_t sequence,
-						   HsGroup **found);
+extern void hs_groups_find(HsGroups *groups, HsVector *registers, int count, HsGroup **found);
+
+/* Merges groups with the same keys. */
+typedef void (*HsGroupMerger)(void *arg, HsGroup *into, const HsGroup *from);
+extern void hs_groups_compact(HsGroups *groups, HsGroupMerger merge, void *arg);
 
 /* Makes the index empty, with room for that many groups. */
 extern void hs_group_index_reset(HsGroupIndex *index, int64_t capacity);

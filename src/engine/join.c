@@ -1,10 +1,10 @@
 /*
  * Join tables.
  *
- * Rows with the same key, or bucket, are chained by number. One integer key from a range that is
- * not too sparse is found without hashing: a bitmap tells whether it is there, and the count of set
- * bits before it is its chain. That is small enough to stay in the processor's cache. Other keys
- * are hashed to buckets, each with a small Bloom filter that turns most misses away.
+ * One integer key from a range that is not too sparse is found without hashing: a bitmap tells
+ * whether it is there, and its rank, the count of set bits before it, leads to its rows. That is
+ * small enough to stay in the processor's cache. Other keys are hashed to buckets, each with a
+ * chain of rows and a small Bloom filter that turns most misses away.
  */
 #include <stdatomic.h>
 
@@ -12,27 +12,35 @@
 #include "engine/scalar.h"
 
 #define BUILD_ROWS 16384 /* per task */
-#define BITS_PER_ROW 256 /* that a bitmap may take, beyond... */
-#define FREE_BITS (1 << 22)
 
-/* A link is a row's number + 1, or 0 for the end of a chain. */
+/* A bitmap may take this many bits for each row held, and for each morsel that will probe it. */
+#define BITS_PER_ROW 256
+#define BITS_PER_MORSEL 65536
+
+#define MAX_COUNTING_TASKS 8 /* each reads every row */
+
 struct HsJoinTable
 {
 	const HsJoin *join;
 	const HsSegment *input;
 	bool existence_only;
-	uint32_t *next; /* NULL if no chain has a second row */
 
 	HsWord min;
 	uint64_t range;
 	_Atomic uint64_t *bitmap; /* bit `range` is there too, and clear */
 	uint32_t *ranks;          /* set bits before each word */
-	_Atomic uint32_t *heads;  /* NULL if the rank is the row */
-	_Atomic bool unordered;   /* some key is NULL, or not above the one before */
+	uint32_t distinct;
+	uint32_t *positions;    /* of each rank's first row in key order; NULL if each has one row */
+	uint32_t *rows;         /* in key order; NULL if they already are */
+	_Atomic bool unordered; /* some key is NULL, or below the one before */
+	uint32_t *row_ranks;    /* while building */
+	int counting_tasks;
 
+	/* A link is a row's number + 1, or 0 for the end of a chain. */
 	int shift;
 	_Atomic uint64_t *buckets; /* the filter above the link */
-	HsWord *keys;              /* row by row */
+	uint32_t *next;
+	HsWord *keys; /* row by row */
 };
 
 #define RELAXED memory_order_relaxed
@@ -76,7 +84,7 @@ set_bits(void *arg, HsWorker *worker, int64_t task)
 		int64_t bit = hs_column_word(&column, row) - table->min;
 		uint64_t bits = UINT64_C(1) << (bit & 63);
 
-		unordered |= bit <= previous;
+		unordered |= bit < previous;
 
 		/* Neighbours in one word share an atomic operation. */
 		for (previous = bit; row + 1 < end && column.nulls == NULL; row++)
@@ -86,7 +94,7 @@ set_bits(void *arg, HsWorker *worker, int64_t task)
 			if (following >> 6 != bit >> 6)
 				break;
 			bits |= UINT64_C(1) << (following & 63);
-			unordered |= following <= previous;
+			unordered |= following < previous;
 			previous = following;
 		}
 		if (~atomic_load_explicit(&table->bitmap[bit >> 6], RELAXED) & bits)
@@ -110,46 +118,98 @@ count_ranks(HsJoinTable *table, size_t nwords)
 }
 
 HS_SIMD static void
-chain_by_rank(void *arg, HsWorker *worker, int64_t task)
+rank_rows(void *arg, HsWorker *worker, int64_t task)
 {
 	HsJoinTable *table = arg;
 	HsColumn column = *key_column(table, 0);
 
-	(void) worker;
-	for (int64_t row = task_end(table, task) - 1; row >= task * BUILD_ROWS; row--)
+	for (int64_t row = task * BUILD_ROWS, end = task_end(table, task); row < end; row++)
 	{
-		if (hs_column_is_null(&column, row))
-			continue;
+		uint32_t rank = hs_column_is_null(&column, row)
+							? UINT32_MAX
+							: rank_of(table, hs_column_word(&column, row) - table->min);
 
-		_Atomic uint32_t *head =
-			&table->heads[rank_of(table, hs_column_word(&column, row) - table->min)];
-
-		if (table->next)
-			table->next[row] = atomic_exchange_explicit(head, row + 1, RELAXED);
+		if (table->positions)
+			table->row_ranks[row] = rank;
 		else
-			atomic_store_explicit(head, row + 1, RELAXED);
+			table->rows[rank] = row;
 	}
+}
+
+/*
+ * The two passes of a counting sort. Each task takes a range of ranks, and so needs no atomic
+ * operation. Before `place`, positions[rank] is where its rows end.
+ */
+HS_INLINE void
+sort_own_ranks(HsJoinTable *table, HsWorker *worker, int64_t task, bool place)
+{
+	uint32_t share = HS_DIVIDE_UP(table->distinct, table->counting_tasks);
+	uint32_t first = task * share;
+	uint32_t own[HS_BATCH];
+
+	for (int64_t row = table->input->rows; row > 0;)
+	{
+		int count = 0;
+
+		for (int64_t end = HS_MAX(0, row - HS_BATCH); row > end;)
+		{
+			own[count] = --row;
+			count += table->row_ranks[row] - first < share;
+		}
+		for (int i = 0; i < count; i++)
+			if (place)
+				table->rows[--table->positions[table->row_ranks[own[i]]]] = own[i];
+			else
+				table->positions[table->row_ranks[own[i]]]++;
+		hs_poll(worker);
+	}
+}
+
+static void
+count_rows(void *arg, HsWorker *worker, int64_t task)
+{
+	sort_own_ranks(arg, worker, task, false);
+}
+
+static void
+place_rows(void *arg, HsWorker *worker, int64_t task)
+{
+	sort_own_ranks(arg, worker, task, true);
 }
 
 static void
 build_bitmap(HsRun *run, HsArena *arena, HsJoinTable *table, int64_t tasks)
 {
 	size_t nwords = table->range / 64 + 1;
+	int64_t rows = table->input->rows;
 
 	table->bitmap = HS_NEW_ZERO(arena, _Atomic uint64_t, nwords);
 	hs_parallel_for(run, tasks, set_bits, table);
 	if (table->existence_only)
 		return;
 	table->ranks = HS_NEW(arena, uint32_t, nwords);
-
-	uint32_t distinct = count_ranks(table, nwords);
-
-	if (!table->unordered)
+	table->distinct = count_ranks(table, nwords);
+	if (table->unordered)
+		table->rows = HS_NEW(arena, uint32_t, rows);
+	if (table->distinct < rows)
+	{
+		table->positions = HS_NEW_ZERO(arena, uint32_t, table->distinct + 1);
+		table->row_ranks = HS_NEW(arena, uint32_t, rows);
+	}
+	if (table->rows || table->positions)
+		hs_parallel_for(run, tasks, rank_rows, table);
+	if (table->positions == NULL)
 		return;
-	table->heads = HS_NEW_ZERO(arena, _Atomic uint32_t, distinct);
-	if (distinct < table->input->rows)
-		table->next = HS_NEW(arena, uint32_t, table->input->rows);
-	hs_parallel_for(run, tasks, chain_by_rank, table);
+
+	table->counting_tasks = (int) HS_MIN(HS_MIN(tasks, MAX_COUNTING_TASKS), hs_run_threads(run));
+	hs_parallel_for(run, table->counting_tasks, count_rows, table);
+	for (uint32_t rank = 0, total = 0; rank <= table->distinct; rank++)
+	{
+		total += table->positions[rank];
+		table->positions[rank] = table->rows ? total : total - table->positions[rank];
+	}
+	if (table->rows)
+		hs_parallel_for(run, table->counting_tasks, place_rows, table);
 }
 
 HS_INLINE uint64_t
@@ -202,7 +262,7 @@ chain_by_hash(void *arg, HsWorker *worker, int64_t task)
 }
 
 HsJoinTable *
-hs_join_build(HsRun *run, const HsJoin *join, const HsSegment *input)
+hs_join_build(HsRun *run, const HsJoin *join, const HsSegment *input, int64_t source_morsels)
 {
 	HsArena *arena = &hs_run_worker(run, 0)->scratch;
 	HsJoinTable *table = HS_NEW_ZERO(arena, HsJoinTable, 1);
@@ -217,7 +277,8 @@ hs_join_build(HsRun *run, const HsJoin *join, const HsSegment *input)
 		const HsColumn *key = key_column(table, 0);
 		uint64_t span = (uint64_t) key->max - key->min;
 
-		if (key->min <= key->max && span < (uint64_t) input->rows * BITS_PER_ROW + FREE_BITS)
+		if (key->min <= key->max && span < (uint64_t) input->rows * BITS_PER_ROW +
+											   (uint64_t) (source_morsels + 4) * BITS_PER_MORSEL)
 		{
 			table->min = key->min;
 			table->range = span + 1;
@@ -237,20 +298,35 @@ hs_join_build(HsRun *run, const HsJoin *join, const HsSegment *input)
 }
 
 HS_SIMD static void
-start_by_rank(HsJoinCursor *cursor, const uint8_t *nulls, int count)
+start_by_rank(HsJoinCursor *restrict cursor, const HsVector *vector, int count)
 {
-	const HsJoinTable *table = cursor->table;
-	const uint64_t *bitmap = (const uint64_t *) table->bitmap;
+	const HsJoinTable table = *cursor->table;
+	const uint64_t *bitmap = (const uint64_t *) table.bitmap;
 	const HsWord *keys = cursor->keys[0];
-	uint64_t min = table->min;
-	uint64_t range = table->range;
-	uint8_t present[HS_BATCH];
+	const uint8_t *nulls = vector->nulls;
+	uint64_t min = table.min;
+	bool is_full = table.distinct == table.range; /* as a serial key's is: its rank is its offset */
+	uint8_t present[HS_BATCH] = {0};
 
-	for (int i = 0; i < count; i++)
+	if (is_full)
+		for (int i = 0; i < count; i++)
+			present[i] = keys[i] - min < table.range;
+	else
 	{
-		uint64_t bit = HS_MIN(keys[i] - min, range);
+		uint64_t bits[HS_BATCH];
+		uint64_t words[HS_BATCH];
 
-		present[i] = bitmap[bit / 64] >> bit % 64 & 1;
+		/* Only the middle loop is not vectorised. */
+		for (int i = 0; i < count; i++)
+		{
+			bits[i] = HS_MIN(keys[i] - min, table.range);
+			words[i] = bits[i] / 64;
+		}
+#pragma GCC unroll 8
+		for (int i = 0; i < count; i++)
+			words[i] = bitmap[words[i]];
+		for (int i = 0; i < count; i++)
+			present[i] = words[i] >> bits[i] % 64 & 1;
 	}
 	if (nulls)
 		for (int i = 0; i < count; i++)
@@ -258,13 +334,19 @@ start_by_rank(HsJoinCursor *cursor, const uint8_t *nulls, int count)
 
 	int n = cursor->ncandidates = hs_mask_lanes(present, count, cursor->lanes);
 
-	if (table->existence_only)
+	if (table.existence_only)
 		return;
-	for (int i = 0; i < n; i++)
-		cursor->links[i] = rank_of(table, keys[cursor->lanes[i]] - min) + 1;
-	if (table->heads)
+	if (is_full && n == count)
 		for (int i = 0; i < n; i++)
-			cursor->links[i] = atomic_load_explicit(&table->heads[cursor->links[i] - 1], RELAXED);
+			cursor->links[i] = keys[i] - min;
+	else
+		for (int i = 0; i < n; i++)
+			cursor->links[i] = rank_of(&table, keys[cursor->lanes[i]] - min);
+	for (int i = 0; table.positions && i < n; i++)
+	{
+		cursor->ends[i] = table.positions[cursor->links[i] + 1];
+		cursor->links[i] = table.positions[cursor->links[i]];
+	}
 }
 
 HS_SIMD static void
@@ -323,7 +405,7 @@ hs_join_start(HsJoinCursor *cursor, const HsJoinTable *table, HsVector *register
 	for (int k = 0; k < join->nkeys; k++)
 		cursor->keys[k] = hs_vector_words(&registers[join->keys[k].probe], count);
 	if (table->bitmap)
-		start_by_rank(cursor, registers[join->keys[0].probe].nulls, count);
+		start_by_rank(cursor, &registers[join->keys[0].probe], count);
 	else
 		start_by_hash(cursor, registers, count);
 }
@@ -372,6 +454,57 @@ walk_chains(HsJoinCursor *cursor, int nkeys, bool words, HsLane *restrict lanes,
 	return n;
 }
 
+HS_INLINE int
+list_positions(HsJoinCursor *cursor, HsLane *restrict lanes, HsWord *restrict positions)
+{
+	bool skip_matched = cursor->table->join->type >= HS_JOIN_SEMI;
+	int candidate = cursor->next_candidate;
+	int n = 0;
+
+	for (; candidate < cursor->ncandidates; candidate++)
+	{
+		HsLane lane = cursor->lanes[candidate];
+		uint32_t first = cursor->links[candidate];
+		uint32_t left = skip_matched && cursor->matched[lane] ? 0 : cursor->ends[candidate] - first;
+		uint32_t taken = HS_MIN(left, (uint32_t) (HS_BATCH - n));
+
+		for (uint32_t i = 0; i < taken; i++, n++)
+		{
+			lanes[n] = lane;
+			positions[n] = first + i;
+		}
+		cursor->links[candidate] += taken;
+		if (taken < left)
+			break;
+	}
+	cursor->next_candidate = candidate;
+	return n;
+}
+
+HS_INLINE int
+next_by_rank(HsJoinCursor *cursor, HsLane *restrict lanes, HsWord *restrict rows)
+{
+	const HsJoinTable *table = cursor->table;
+	const uint32_t *ordered = table->rows;
+	int n = cursor->ncandidates;
+
+	if (table->positions)
+		n = list_positions(cursor, lanes, rows);
+	else
+	{
+		cursor->next_candidate = n;
+		memcpy(lanes, cursor->lanes, n * sizeof(HsLane));
+		if (table->existence_only)
+			return n;
+		for (int i = 0; i < n; i++)
+			rows[i] = cursor->links[i];
+	}
+	if (ordered)
+		for (int i = 0; i < n; i++)
+			rows[i] = ordered[rows[i]];
+	return n;
+}
+
 HS_SIMD int
 hs_join_next(HsJoinCursor *cursor, HsLane *lanes, HsWord *rows)
 {
@@ -379,17 +512,8 @@ hs_join_next(HsJoinCursor *cursor, HsLane *lanes, HsWord *rows)
 	int nkeys = table->join->nkeys;
 	bool words = true;
 
-	if (table->next == NULL)
-	{
-		int n = cursor->next_candidate = cursor->ncandidates;
-
-		memcpy(lanes, cursor->lanes, n * sizeof(HsLane));
-		for (int i = 0; i < n && !table->existence_only; i++)
-			rows[i] = cursor->links[i] - 1;
-		return n;
-	}
 	if (table->bitmap)
-		return walk_chains(cursor, 0, true, lanes, rows);
+		return next_by_rank(cursor, lanes, rows);
 	for (int k = 0; k < nkeys; k++)
 		words &= table->join->keys[k].kind == HS_WORD;
 	if (words && nkeys == 1)

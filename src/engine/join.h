@@ -16,11 +16,13 @@ typedef struct HsJoinCursor
 	int ncandidates;
 	int next_candidate;
 	HsLane lanes[HS_BATCH + HS_LANE_SLACK];
-	uint32_t links[HS_BATCH]; /* where each candidate is in its chain */
+	uint32_t links[HS_BATCH]; /* where each candidate is in its chain, or among its positions */
+	uint32_t ends[HS_BATCH];
 	uint8_t matched[HS_BATCH];
 } HsJoinCursor;
 
-extern HsJoinTable *hs_join_build(HsRun *run, const HsJoin *join, const HsSegment *input);
+extern HsJoinTable *hs_join_build(HsRun *run, const HsJoin *join, const HsSegment *input,
+								  int64_t source_morsels);
 
 /* Looks a batch up, and clears `matched`. */
 extern void hs_join_start(HsJoinCursor *cursor, const HsJoinTable *table, HsVector *registers,

@@ -7,11 +7,10 @@
  * registers.
  */
 #include "engine/compute.h"
+#include "engine/encode.h"
 #include "engine/join.h"
 #include "engine/sink.h"
-
-/* Held text is given a dictionary up to this size, so that it too can be worked on by code. */
-#define MAX_ROWS_TO_ENCODE 16384
+#include "engine/wide.h"
 
 typedef struct RegisterList
 {
@@ -35,6 +34,7 @@ typedef struct Pipeline
 	const Program *program;
 	HsWorker *worker;
 	const HsSegment *segment;
+	int64_t next_batch;
 	HsVector *registers;
 	void **states; /* for each instruction that has one */
 	void *sink;
@@ -188,6 +188,24 @@ keep_masked(Pipeline *self, int pc, const uint8_t *mask, int count)
 	return keep_lanes(self, pc, lanes, hs_mask_lanes(mask, count, lanes), count);
 }
 
+/* The processor follows too few streams to do this itself. It pays if most lines will be read. */
+static void
+prefetch_next(const Pipeline *self, int number, int count)
+{
+	const HsColumn *column = &self->segment->columns[number];
+
+	if (4 * count * HS_CACHE_LINE >= HS_BATCH * (int) column->width)
+		hs_prefetch_batch(column, self->next_batch, self->segment->rows);
+}
+
+static bool
+is_worth_testing(const HsInstruction *range, const HsColumn *column)
+{
+	return !range->input ||
+		   ((HsWide) HS_MIN(range->imm2, column->max) - HS_MAX(range->imm, column->min)) * 2 <
+			   (HsWide) column->max - column->min;
+}
+
 /* Applies all the ranges from *pc on before moving any row, and leaves *pc at the last. */
 static int
 keep_ranges(Pipeline *self, int *pc, int count)
@@ -199,9 +217,14 @@ keep_ranges(Pipeline *self, int *pc, int count)
 	for (;; ++*pc)
 	{
 		const HsInstruction *range = &stage->code[*pc];
+		const HsColumn *column = &self->segment->columns[range->column];
 
-		hs_mask_range(&self->segment->columns[range->column], &self->registers[range->args[0]],
-					  count, range->imm, range->imm2, mask);
+		if (is_worth_testing(range, column))
+		{
+			prefetch_next(self, range->column, count);
+			hs_mask_range(column, &self->registers[range->args[0]], count, range->imm, range->imm2,
+						  mask);
+		}
 		if (*pc + 1 == stage->ninstructions || range[1].op != HS_OP_KEEP_RANGE)
 			return keep_masked(self, *pc, mask, count);
 	}
@@ -223,10 +246,14 @@ compute(Pipeline *self, int pc, int count)
 		HsVector *rows = &self->registers[instruction->args[0]];
 
 		hs_vector_load(result, &input->columns[instruction->column], rows, count);
+		if (instruction->input > 0)
+			return;
+		prefetch_next(self, instruction->column, count);
+		if (program->request->source->transient)
+			result->epoch = input->sequence + 1;
 	}
 	else if (is_text_op(instruction))
-		hs_text_op_compute(self->states[pc], self->registers, result, count,
-						   self->segment->sequence);
+		hs_text_op_compute(self->states[pc], self->registers, result, count);
 	else
 	{
 		HsFault fault =
@@ -342,10 +369,15 @@ run_probe(Pipeline *self, int pc, int count)
 
 		hs_poll(self->worker);
 		set_row_numbers(self, pc, false, found);
+		if (join->match == HS_NO_REG && join->type == HS_JOIN_SEMI)
+		{
+			run_from(self, rest, keep_lanes(self, pc, probe->lanes, found, count));
+			return;
+		}
 		if (join->match == HS_NO_REG && join->type != HS_JOIN_INNER)
 			for (int i = 0; i < found; i++)
 				cursor->matched[probe->lanes[i]] = 1;
-		if (join->match == HS_NO_REG && join->type >= HS_JOIN_SEMI)
+		if (join->match == HS_NO_REG && join->type == HS_JOIN_ANTI)
 			continue;
 
 		/* With at most one match for each row, often nothing need be copied. */
@@ -428,6 +460,7 @@ run_segment(void *arg, HsWorker *worker, const HsSegment *segment)
 		int count = (int) HS_MIN(HS_BATCH, segment->rows - start);
 		HsVector *rows = &self->registers[0];
 
+		self->next_batch = start + HS_BATCH;
 		if (start / HS_BATCH % 16 == 15)
 			hs_poll(worker);
 		*rows = (HsVector){
@@ -443,22 +476,39 @@ run_segment(void *arg, HsWorker *worker, const HsSegment *segment)
 	}
 }
 
-static HsSegment
-hold_input(HsRun *run, const HsTable *table)
+/* Is the held column's text grouped by or tested? A dictionary then saves work on every row. */
+static bool
+is_text_examined(const HsStage *stage, int input, int column)
 {
+	for (int pc = 1; pc < stage->ninstructions; pc++)
+	{
+		const HsInstruction *load = &stage->code[pc];
+
+		if (load->op != HS_OP_LOAD || load->kind != HS_TEXT || load->input != input ||
+			load->column != column)
+			continue;
+		for (int k = 0; stage->sink == HS_SINK_AGGREGATE && k < stage->nkeys; k++)
+			if (stage->outputs[k] == pc)
+				return true;
+		for (int user = pc + 1; user < stage->ninstructions; user++)
+			if (is_text_op(&stage->code[user]) && stage->code[user].args[0] == pc)
+				return true;
+	}
+	return false;
+}
+
+static HsSegment
+hold_input(HsRun *run, const HsRequest *request, int input)
+{
+	const HsTable *table = request->held[input];
 	HsSegment segment = hs_table_flatten(run, table);
 
 	for (int c = 0; c < table->ncolumns; c++)
 		if (table->rows == 0)
 			segment.columns[c].width = 0; /* a left join still loads its NULL row */
-		else if (table->kinds[c] == HS_TEXT && table->rows <= MAX_ROWS_TO_ENCODE)
-		{
-			/* Results may point into it, so it is not scratch. */
-			HsChunk *chunk = hs_chunk_pack(&hs_run_worker(run, 0)->results, &segment.columns[c],
-										   segment.rows, HS_TEXT);
-
-			segment.columns[c] = hs_chunk_view(chunk, chunk);
-		}
+		else if (is_text_examined(request->stage, input, c))
+			hs_encode_if_repetitive(&hs_run_worker(run, 0)->results, &segment.columns[c],
+									segment.rows);
 	return segment;
 }
 
@@ -486,9 +536,10 @@ hs_cpu_run(HsRun *run, const HsRequest *request)
 	plan_registers(&program, &leader->scratch);
 	for (int input = 1; input < stage->ninputs; input++)
 	{
-		program.held[input] = hold_input(run, request->held[input]);
+		program.held[input] = hold_input(run, request, input);
 		if (stage->joins[input].type != HS_JOIN_NONE)
-			program.joins[input] = hs_join_build(run, &stage->joins[input], &program.held[input]);
+			program.joins[input] = hs_join_build(run, &stage->joins[input], &program.held[input],
+												 request->source->morsels);
 	}
 	program.pipelines = HS_NEW_ZERO(&leader->scratch, Pipeline *, hs_run_threads(run));
 	hs_feed(run, request->source, run_segment, &program);

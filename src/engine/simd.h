@@ -43,6 +43,8 @@
 		break;                                                                                     \
 	}
 
+#define HS_CACHE_LINE 64
+
 #define HS_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define HS_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define HS_DIVIDE_UP(a, b) (((a) + (b) -1) / (b))

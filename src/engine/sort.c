@@ -434,6 +434,32 @@ number_rows(void *arg, HsWorker *worker, int64_t task)
 		sort->entries[row].row = row;
 }
 
+/* Where there is only one digit, its keys can be read back from it, and in order. */
+static bool
+read_from_digits(const Sort *sort, const HsColumn *column, const Entry *entries, int64_t count,
+				 void *codes)
+{
+	if (sort->nparts == 0 || digit_end(sort, 0) < sort->nparts || is_text(&sort->parts[0]))
+		return false;
+	for (int p = sort->nparts - 1, shift = 0; p >= 0; shift += sort->parts[p--].bits)
+	{
+		const Part *part = &sort->parts[p];
+		uint64_t mask = UINT64_MAX >> (64 - part->bits);
+		uint64_t origin =
+			(uint64_t) (part->key->descending ? column->max : column->min) - column->base;
+		uint64_t sign = part->key->descending ? -1 : 1;
+
+		if (part->column != column || part->null_flag)
+			continue;
+		HS_WITH_CODE_TYPE(column->width, {
+			for (int64_t i = 0; i < count; i++)
+				((Code *) codes)[i] = (Code) (origin + sign * (entries[i].digit >> shift & mask));
+		})
+		return true;
+	}
+	return false;
+}
+
 static void
 gather_segment(void *arg, HsWorker *worker, int64_t task)
 {
@@ -450,7 +476,7 @@ gather_segment(void *arg, HsWorker *worker, int64_t task)
 		void *codes = hs_alloc(&worker->results, count * from->width);
 		uint8_t *nulls = from->nulls ? HS_NEW(&worker->results, uint8_t, count) : NULL;
 
-		if (from->width > 0)
+		if (from->width > 0 && !read_from_digits(sort, from, entries, count, codes))
 			HS_WITH_CODE_TYPE(from->width, {
 				const Code *unsorted = from->codes;
 

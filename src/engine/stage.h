@@ -91,7 +91,8 @@ typedef enum HsOp
 
 	HS_OP_KEEP,       /* drops the row unless args[0] is true */
 	HS_OP_KEEP_RANGE, /* drops it unless source `column` at row args[0] is in [imm, imm2] */
-	HS_OP_KEEP_TOP,   /* may drop it if its first sort key, args[0], cannot make the limit */
+	/* (with `input` set, a range is only advice: a later join drops those rows anyway) */
+	HS_OP_KEEP_TOP, /* may drop it if its first sort key, args[0], cannot make the limit */
 
 	/*
 	 * Goes on once for each row of `input` that joins[input] matches, as that row's number. With

@@ -90,6 +90,16 @@ hs_vector_load(HsVector *to, const HsColumn *column, const HsVector *rows, int c
 		to->nulls = column->nulls + rows->min;
 }
 
+void
+hs_prefetch_batch(const HsColumn *column, int64_t start, int64_t rows)
+{
+	const char *codes = column->codes;
+	int64_t end = HS_MIN(start + HS_BATCH, rows) * column->width;
+
+	for (int64_t at = start * column->width; at < end; at += HS_CACHE_LINE)
+		__builtin_prefetch(codes + at, 0, 2);
+}
+
 HS_SIMD static void
 offset_lanes(HsWord first, const HsLane *restrict lanes, int count, HsWord *restrict words)
 {

@@ -39,6 +39,7 @@ typedef struct HsVector
 	HsWord min; /* bounds of `words` in the other lanes; they let checks be left out */
 	HsWord max;
 	const HsColumn *dictionary;
+	int64_t epoch; /* 0 if its strings and dictionary last; else they go with that source segment */
 	HsBuffer *buffer;
 } HsVector;
 
@@ -46,6 +47,9 @@ typedef struct HsVector
 extern const HsWord *hs_vector_words(HsVector *vector, int count);
 
 extern void hs_vector_load(HsVector *to, const HsColumn *column, const HsVector *rows, int count);
+
+/* Starts fetching the column's batch from that row on, if there is one. */
+extern void hs_prefetch_batch(const HsColumn *column, int64_t start, int64_t rows);
 
 /* Lane i of `to` becomes lanes[i] of `from`. They may share a buffer if the lanes rise. */
 extern void hs_vector_gather(HsVector *to, const HsVector *from, const HsLane *lanes, int count);

@@ -70,7 +70,7 @@ hs_probe(HsPipeline *pipeline, HsPipeline *inner, HsJoinType type, List *pairs)
 		if (!drops_unmatched || pair->kind != HS_WORD || hs_source_column(code, probe) < 0)
 			continue;
 		hs_table_bounds(inner->table, column, &min, &max);
-		hs_keep_range(code, hs_source_column(code, probe), min, max);
+		hs_keep_range(code, hs_source_column(code, probe), min, max, true);
 	}
 	if (inner->table->rows > 1)
 		pipeline->compiler.caution = pipeline->attempt->caution;

@@ -12,14 +12,12 @@
 #include "executor/executor.h"
 #include "utils/snapmgr.h"
 
-#include "executor/borrow.h"
 #include "executor/node.h"
 #include "settings.h"
 
 #define STREAM_PAGES 8192
 #define EXACTLY_TIMED_CALLS 256
 #define SAMPLING_INTERVAL 127
-#define PREFETCH_ROWS 8
 
 static bool
 streams_in_parts(const HsNodeState *state)
@@ -99,8 +97,7 @@ note_stages(HsNodeState *state)
 	for (int i = 0; i < state->outline->workload.nstages; i++)
 		if (state->attempt.stages[i].decided)
 			state->ran[state->attempt.stages[i].decision.algorithm] = true;
-	state->segment = 0;
-	state->row = -1;
+	hs_output_begin(&state->output, state->attempt.table, state->attempt.outputs);
 }
 
 static bool
@@ -180,55 +177,6 @@ continue_stream(HsNodeState *state)
 	note_stages(state);
 }
 
-/* Moves to the next row in the direction of the scan. Returns false at either end. */
-static bool
-advance(HsNodeState *state, bool forward)
-{
-	const HsTable *table = state->attempt.table;
-
-	if (forward)
-	{
-		if (state->segment < table->nsegments &&
-			++state->row == table->segments[state->segment].rows)
-		{
-			state->segment++;
-			state->row = 0;
-		}
-		return state->segment < table->nsegments;
-	}
-	if (state->row <= 0 && state->segment > 0)
-		state->row = table->segments[--state->segment].rows;
-	state->row = Max(state->row - 1, -1);
-	return state->row >= 0;
-}
-
-static TupleTableSlot *
-form_row(HsNodeState *state)
-{
-	PlanState *node = &state->css.ss.ps;
-	TupleTableSlot *slot = ExecClearTuple(node->ps_ResultTupleSlot);
-	const HsSegment *segment = &state->attempt.table->segments[state->segment];
-	int64 row = state->row;
-
-	ResetExprContext(node->ps_ExprContext);
-
-	MemoryContext caller = MemoryContextSwitchTo(node->ps_ExprContext->ecxt_per_tuple_memory);
-
-	for (int i = 0; i < slot->tts_tupleDescriptor->natts; i++)
-	{
-		const HsPlace *place = &state->attempt.outputs[i];
-
-		slot->tts_values[i] = hs_place_datum(place, segment, row, &slot->tts_isnull[i]);
-
-		/* After a sort or a join, strings are all over memory. */
-		if (hs_format_kind(place->format) == HS_TEXT && row + PREFETCH_ROWS < segment->rows)
-			__builtin_prefetch(hs_address(hs_column_word(
-				&segment->columns[place->columns[HS_PART_WORD]], row + PREFETCH_ROWS)));
-	}
-	MemoryContextSwitchTo(caller);
-	return ExecStoreVirtualTuple(slot);
-}
-
 /* Teaches the model, once, and only from work that was done whole. */
 static void
 record(HsNodeState *state, bool at_end)
@@ -267,7 +215,8 @@ record(HsNodeState *state, bool at_end)
 static TupleTableSlot *
 next_row(HsNodeState *state)
 {
-	return state->progress == HS_RUNNING_TWIN ? ExecProcNode(state->twin) : form_row(state);
+	return state->progress == HS_RUNNING_TWIN ? ExecProcNode(state->twin)
+											  : hs_output_row(&state->output, &state->css.ss.ps);
 }
 
 /* Reading the clock takes as long as forming a row. */
@@ -291,9 +240,9 @@ next_row_timed(HsNodeState *state)
 static bool
 has_next_row(HsNodeState *state, bool forward)
 {
-	bool more = state->progress == HS_RUNNING_TWIN || advance(state, forward);
+	bool more = state->progress == HS_RUNNING_TWIN || hs_output_advance(&state->output, forward);
 
-	for (; !more && is_stream_open(state); more = advance(state, forward))
+	for (; !more && is_stream_open(state); more = hs_output_advance(&state->output, forward))
 		continue_stream(state);
 	return more;
 }
@@ -361,8 +310,7 @@ rescan_node(CustomScanState *node)
 		ExecReScan(state->twin);
 
 	/* With the same parameters, the result is the same; and the twin's next pass is no measure. */
-	state->segment = 0;
-	state->row = -1;
+	hs_output_begin(&state->output, state->attempt.table, state->attempt.outputs);
 	if (node->ss.ps.chgParam == NULL && state->progress == HS_RUNNING_TWIN)
 		state->recorded = true;
 	if (state->progress < HS_RUNNING_STAGES ||

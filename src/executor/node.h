@@ -6,7 +6,7 @@
 
 #include "nodes/extensible.h"
 
-#include "executor/attempt.h"
+#include "executor/output.h"
 
 #define HS_NODE_NAME "HybridSched"
 
@@ -39,8 +39,7 @@ typedef struct HsNodeState
 	HsStopwatch stopwatch;
 	bool recorded;
 	HsScanInput *stream; /* the scan, if the result is made a part at a time */
-	int64 segment;       /* with `row`, the last returned */
-	int64 row;
+	HsOutput output;
 
 	/* For EXPLAIN. */
 	bool ran[HS_ALGORITHMS];
