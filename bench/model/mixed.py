@@ -1,0 +1,119 @@
+"""Every chooser on one mixed workload, from a fresh start.
+
+Each case is first timed on every algorithm. A chooser is then scored twice: by what the client
+saw, and by charging each decision that algorithm's median, which takes the machine's noise out
+and leaves the choices, give-ups, audits and the scheduler's own time in.
+"""
+
+import collections
+import functools
+import random
+import statistics
+from dataclasses import dataclass
+
+from bench.model.data import Case
+from bench.model.server import Run, Server, mean_error_pct
+
+LEARNING = 200
+Truth = dict[Case, dict[str, float]]
+
+
+@dataclass
+class Trace:
+    """One chooser's cost for each query in turn."""
+
+    scored_ms: list[float]
+    runs: list[Run]
+
+
+def time_every_algorithm(server: Server, cases: list[Case], chance: random.Random) -> Truth:
+    truth: Truth = {case: {} for case in cases}
+    engines = server.algorithms()[1:]
+    for case in cases:
+        for algorithm in ["stock", *engines]:
+            server.use(algorithm)
+            if algorithm != "stock":
+                server.time(case.sql(chance))  # the column cache fills as queries repeat
+            median = server.median_ms(functools.partial(case.sql, chance))
+            truth[case][algorithm.replace("stock", "postgres")] = median
+    return truth
+
+
+def score(run: Run, true_ms: dict[str, float]) -> float:
+    wasted = sum(each.actual_ms for each in run.measurements if each.gave_up)
+    finished = {each.algorithm for each in run.measurements if not each.gave_up}
+    return wasted + sum(true_ms[algorithm] for algorithm in finished or {"postgres"})
+
+
+def follow(server: Server, method: str, order: list[Case], truth: Truth, seed: int) -> Trace:
+    chance = random.Random(seed)
+    server.start_afresh(method=method)
+    runs = server.run_all([case.sql(chance) for case in order])
+    overhead = server.value("SELECT scheduling_ms FROM hybrid_sched.stats") / len(order)
+    scored = [score(run, truth[case]) + overhead for run, case in zip(runs, order, strict=True)]
+    return Trace(scored, runs)
+
+
+def print_qualities(ideal: list[float], costs: dict[str, list[float]]) -> None:
+    spans = {f"first {LEARNING}": slice(LEARNING), "the rest": slice(LEARNING, None)}
+    print(f"{'model quality, %':32}", *(f"{name:>10}" for name in spans), f"{'hit rate':>10}")
+    for name, ms in costs.items():
+        cells = [100 * sum(ideal[span]) / sum(ms[span]) for span in spans.values()]
+        hits = sum(ours < best * 1.001 + 0.1 for ours, best in zip(ms, ideal, strict=True))
+        print(f"{name:32}", *(f"{cell:10.1f}" for cell in [*cells, 100 * hits / len(ms)]))
+
+
+def print_worst(order: list[Case], truth: Truth, trace: Trace, verbose: bool) -> None:
+    """The promises of never being much slower than stock, and the estimation error."""
+    runs = collections.defaultdict(list)
+    for case, run in zip(order, trace.runs, strict=True):
+        runs[case].append(run)
+
+    def slowdown(case: Case, ms: float) -> tuple[float, str]:
+        return (ms - 1) / truth[case]["postgres"], f"{case}, {ms:.1f} ms"
+
+    learned = {case: each[len(each) // 2 :] for case, each in runs.items() if len(each) >= 6}
+    medians = [
+        slowdown(case, statistics.median(run.client_ms for run in each))
+        for case, each in learned.items()
+    ]
+    singles = [slowdown(case, run.client_ms) for case, each in runs.items() for run in each]
+    repeated = [run for each in runs.values() for run in each[4:] if run.client_ms > 10]
+    print("worst median once learned, less 1 ms: {:.2f}x stock ({})".format(*max(medians)))
+    print("worst single run, less 1 ms: {:.2f}x stock ({})".format(*max(singles)))
+    print(f"estimation error, repeated queries over 10 ms: {mean_error_pct(repeated):.1f}%")
+    for case, each in sorted(runs.items(), key=lambda item: str(item[0])) if verbose else []:
+        lost = sum(score(run, truth[case]) - min(truth[case].values()) for run in each)
+        true_ms = " ".join(f"{name}={ms:.1f}" for name, ms in truth[case].items())
+        print(f"{str(case):30} lost {lost:6.1f}  {true_ms:30}", *map(describe, each))
+
+
+def describe(run: Run) -> str:
+    """Such as c3.1/2.9: cpu, estimated and measured. A detour is marked by its reason."""
+    return "+".join(
+        f"{'' if each.reason == 'fastest' else each.reason[:4] + ':'}{each.algorithm[0]}"
+        f"{each.estimated_ms or 0:.1f}/{each.actual_ms:.1f}{'!' if each.gave_up else ''}"
+        for each in run.measurements
+    )
+
+
+def compare(
+    server: Server, cases: list[Case], methods: list[str], count: int, seed: int, verbose: bool
+) -> tuple[list[float], dict[str, list[float]]]:
+    """Prints the comparison; returns the ideal cost of each query, and each chooser's."""
+    chance = random.Random(seed)
+    server.start_afresh()
+    truth = time_every_algorithm(server, cases, chance)
+    order = chance.choices(cases, k=count)
+    ideal = [min(truth[case].values()) for case in order]
+    traces = {method: follow(server, method, order, truth, seed) for method in methods}
+    costs = {method: trace.scored_ms for method, trace in traces.items()}
+    for algorithm in truth[cases[0]]:
+        costs[f"always {algorithm}"] = [truth[case][algorithm] for case in order]
+
+    print(f"\n{len({case.name for case in cases})} shapes, {len(cases)} cases, {count} queries")
+    seen = {f"{m}, as timed": [run.client_ms for run in t.runs] for m, t in traces.items()}
+    print_qualities(ideal, costs | seen)
+    if "adaptive" in traces:
+        print_worst(order, truth, traces["adaptive"], verbose)
+    return ideal, costs

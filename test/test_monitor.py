@@ -1,0 +1,206 @@
+"""Settings, the log, the model file and privileges."""
+
+import subprocess
+
+import psycopg
+import pytest
+
+from harness import CHECKOUT, Session
+from harness.cluster import bindir, wait_until
+
+TABLE = "CREATE TABLE t AS SELECT i AS id FROM generate_series(1, 1000) i"
+QUERY = "SELECT count(*) FROM t WHERE id > 5"
+STORED = "SELECT count(*) FROM hybrid_sched.measurements"
+MODELS = "SELECT * FROM hybrid_sched.models"
+READERS = ["measurements", "recent", "models", "stats", "opportunities", "model_quality()"]
+READERS += ["estimate('join', 1)"]
+CHANGERS = ["reset()", "flush()", "calibrate(1000)", "audit('SELECT 1')"]
+
+
+def measure(db, times=1):
+    db.execute(TABLE.replace("TABLE", "TABLE IF NOT EXISTS"))
+    db.force("cpu")
+    for _ in range(times):
+        db.execute(QUERY)
+    db.force("stock")
+
+
+def model_file(cluster):
+    return cluster.directory / "pg_stat/hybrid_sched.model"
+
+
+def test_settings_out_of_range_are_named_with_their_range(new_cluster):
+    cluster = new_cluster({"hybrid_sched.rcr": 200, "hybrid_sched.rbs": 150})
+    wait_until(lambda: 'range for parameter "hybrid_sched.rcr" (1 .. 150)' in cluster.log())
+    cluster.restart({"hybrid_sched.rbs": 300})
+    with Session(cluster) as db:
+        for name, value, bounds in [("itl", 301, "1 .. 300"), ("rbs", 199, "200 .. 1024")]:
+            with pytest.raises(psycopg.Error, match=rf'"hybrid_sched.{name}" \({bounds}\)'):
+                db.execute(f"ALTER SYSTEM SET hybrid_sched.{name} = {value}")
+        # No reload is needed in between.
+        db.execute("ALTER SYSTEM SET hybrid_sched.rbs = 1000")
+        db.execute("ALTER SYSTEM SET hybrid_sched.itl = 900")
+
+
+def test_without_the_preload_everything_says_what_to_add(new_cluster):
+    with Session(new_cluster({"shared_preload_libraries": ""}, create_extension=False)) as db:
+        db.execute("CREATE EXTENSION hybrid_sched")
+        assert "shared_preload_libraries" in db.notices[0]
+        for name in READERS[1:] + CHANGERS:
+            with pytest.raises(psycopg.Error, match="shared_preload_libraries"):
+                db.execute(f"SELECT * FROM hybrid_sched.{name}")
+
+
+def test_only_a_database_with_the_extension_is_affected(db):
+    db.execute(TABLE)
+    db.check(QUERY, "cpu")
+    with Session(db.cluster, db.database) as other:
+        other.execute("DROP EXTENSION hybrid_sched")
+        db.check(QUERY, "cpu", expect="declines")
+        other.execute("CREATE EXTENSION hybrid_sched")
+        db.check(QUERY, "cpu")
+
+
+def test_measurements_outlive_a_read_only_transaction_that_rolls_back(db):
+    db.execute(TABLE)
+    db.execute("BEGIN READ ONLY")
+    db.force("cpu")
+    db.execute(QUERY)
+    db.execute("SELECT hybrid_sched.flush(); ROLLBACK")
+    db.force("stock")
+    columns = "SELECT operator, algorithm, rows, reason FROM hybrid_sched."
+    assert db.execute(columns + "measurements") == [("aggregate", "cpu", 1000, "forced")]
+    assert db.execute("TABLE hybrid_sched.recent") == db.execute("TABLE hybrid_sched.measurements")
+
+
+def test_query_id_is_that_of_pg_stat_statements(new_cluster):
+    cluster = new_cluster({"shared_preload_libraries": "hybrid_sched,pg_stat_statements"})
+    with Session(cluster) as db:
+        db.execute("CREATE EXTENSION pg_stat_statements")
+        measure(db)
+        assert db.execute(
+            "SELECT query FROM hybrid_sched.recent JOIN pg_stat_statements ON queryid = query_id"
+        ) == [(QUERY.replace("5", "$1"),)]
+
+
+def test_a_busy_ring_is_stored_unasked_and_the_table_is_capped(new_cluster):
+    with Session(new_cluster({"hybrid_sched.max_measurements": 100})) as db:
+        measure(db, 2100)
+        wait_until(lambda: db.value(STORED))
+        db.execute("SELECT hybrid_sched.flush()")
+        newest = "SELECT measured_at FROM hybrid_sched.{} ORDER BY 1 DESC"
+        assert db.execute(newest.format("measurements")) == db.execute(newest.format("recent"))[:100]
+
+
+def test_workers_do_not_hold_up_database_commands(new_cluster):
+    cluster = new_cluster({"hybrid_sched.itl": 1000, "hybrid_sched.rbs": 1000})
+    cluster.create_database("doomed")
+    with Session(cluster, "doomed") as db:
+        db.execute(f"{TABLE}; SET hybrid_sched.min_cost = 0; {QUERY}")
+    with Session(cluster) as db:
+        training = "SELECT FROM pg_stat_activity WHERE backend_type = 'hybrid_sched training'"
+        wait_until(lambda: db.execute(training))
+        db.execute("CREATE DATABASE copy TEMPLATE doomed")
+        db.execute("DROP DATABASE doomed")
+        measure(db, 2100)
+        wait_until(lambda: db.value(STORED))
+    assert "ERROR" not in cluster.log()
+
+
+def test_measurements_survive_a_dump_by_the_databases_owner(db):
+    measure(db, 3)
+    db.execute(f"SELECT hybrid_sched.flush(); CREATE ROLE owner_of_{db.database} LOGIN")
+    db.execute(f"ALTER DATABASE {db.database} OWNER TO owner_of_{db.database}; DROP TABLE t")
+    stored = db.execute("TABLE hybrid_sched.measurements")
+    as_owner = db.cluster.conninfo(db.database, f"owner_of_{db.database}")
+    dump = subprocess.check_output([bindir() / "pg_dump", as_owner])
+    db.execute("DROP SCHEMA hybrid_sched CASCADE")
+    restore = [bindir() / "psql", "-Xq", "-vON_ERROR_STOP=1", db.cluster.conninfo(db.database)]
+    subprocess.run(restore, input=dump, check=True, stdout=subprocess.DEVNULL)
+    assert len(stored) == 3 and db.execute("TABLE hybrid_sched.measurements") == stored
+
+
+def test_pg_monitor_may_read_and_others_may_do_nothing(db):
+    db.execute(f"CREATE ROLE plain_{db.database}")
+    for role, allowed in ((f"plain_{db.database}", []), ("pg_monitor", READERS)):
+        db.execute(f"SET ROLE {role}")
+        for name in READERS + CHANGERS:
+            error = db.observe(f"SELECT * FROM hybrid_sched.{name}").error
+            assert (error and error[0]) == (None if name in allowed else "42501"), name
+
+
+def test_audit_runs_with_the_callers_rights(db):
+    role = f"auditor_{db.database}"
+    db.execute(f"{TABLE}; CREATE ROLE {role}; GRANT ALL ON FUNCTION hybrid_sched.audit TO {role}")
+    db.execute(f"SET ROLE {role}")
+    with pytest.raises(psycopg.errors.InsufficientPrivilege, match="table t"):
+        db.execute("SELECT hybrid_sched.audit(%s)", [QUERY])
+
+
+@pytest.mark.parametrize("method", ["adaptive", "spline"])
+def test_the_model_survives_a_restart_and_a_crash(new_cluster, method):
+    cluster = new_cluster({"hybrid_sched.method": method, "hybrid_sched.rcr": 1})
+    with Session(cluster) as db:
+        measure(db, 12)
+        saved = db.execute(MODELS)
+    for mode in ("fast", "immediate"):
+        cluster.restart(mode=mode)
+        with Session(cluster) as db:
+            db.force("stock")
+            assert db.execute(MODELS) == saved
+            measure(db)
+
+
+def test_a_model_file_of_the_first_release_still_opens(new_cluster):
+    cluster = new_cluster()
+    cluster.stop()
+    model_file(cluster).write_bytes((CHECKOUT / "test/data/version-1.model").read_bytes())
+    cluster.start()
+    with Session(cluster) as db:
+        trained = "SELECT operator, algorithm, samples FROM hybrid_sched.models WHERE samples > 0"
+        assert db.execute(trained) == [("aggregate", "cpu", 12)]
+
+
+def test_an_unreadable_model_file_is_set_aside_with_one_line(new_cluster):
+    cluster = new_cluster()
+    good = (CHECKOUT / "test/data/version-1.model").read_bytes()
+    damages = [
+        (b"", "not a model file"),
+        (good[:-9], "truncated or corrupt"),
+        (good[:100] + bytes([good[100] ^ 1]) + good[101:], "truncated or corrupt"),
+        (good[:8] + b"\x63" + good[9:], "later release"),
+    ]
+    for number, (contents, problem) in enumerate(damages, 1):
+        cluster.stop()
+        model_file(cluster).write_bytes(contents)
+        cluster.start()
+        lines = [line for line in cluster.log().splitlines() if "hybrid_sched.model" in line]
+        assert len(lines) == number and problem in lines[-1]
+        assert model_file(cluster).with_suffix(f".model.unreadable.{number}").read_bytes() == contents
+        with Session(cluster) as db:
+            assert db.value("SELECT sum(samples) FROM hybrid_sched.models") == 0
+
+
+def test_a_failed_save_keeps_the_last_model(new_cluster):
+    cluster = new_cluster()
+    for is_blocked in (False, True):
+        if is_blocked:
+            model_file(cluster).with_suffix(".model.tmp").mkdir()
+        with Session(cluster) as db:
+            measure(db)
+        cluster.restart()
+    assert cluster.log().count("could not write file") == 1
+    with Session(cluster) as db:
+        assert db.value("SELECT sum(samples) FROM hybrid_sched.models") == 1
+
+
+def test_a_backend_returns_its_memory_and_threads(new_cluster):
+    cluster = new_cluster()
+    held = "SELECT memory_bytes, threads FROM hybrid_sched.stats"
+    with Session(cluster) as db, Session(cluster) as other:
+        measure(db)
+        other.force("cpu")
+        other.execute("BEGIN; DECLARE c CURSOR FOR SELECT id FROM t ORDER BY 1; FETCH 1 FROM c")
+        assert db.value(held) > 0
+        db.execute("SELECT pg_terminate_backend(%s)", [other.connection.info.backend_pid])
+        wait_until(lambda: db.execute(held) == [(0, 0)])
