@@ -98,7 +98,7 @@ def test_workers_do_not_hold_up_database_commands(new_cluster):
     with Session(cluster, "doomed") as db:
         db.execute(f"{TABLE}; SET hybrid_sched.min_cost = 0; {QUERY}")
     with Session(cluster) as db:
-        training = "SELECT FROM pg_stat_activity WHERE backend_type = 'hybrid_sched training'"
+        training = "SELECT 1 FROM pg_stat_activity WHERE backend_type = 'hybrid_sched training'"
         wait_until(lambda: db.execute(training))
         db.execute("CREATE DATABASE copy TEMPLATE doomed")
         db.execute("DROP DATABASE doomed")
@@ -124,9 +124,11 @@ def test_pg_monitor_may_read_and_others_may_do_nothing(db):
     db.execute(f"CREATE ROLE plain_{db.database}")
     for role, allowed in ((f"plain_{db.database}", []), ("pg_monitor", READERS)):
         db.execute(f"SET ROLE {role}")
-        for name in READERS + CHANGERS:
-            error = db.observe(f"SELECT * FROM hybrid_sched.{name}").error
-            assert (error and error[0]) == (None if name in allowed else "42501"), name
+        for name in allowed:
+            db.execute(f"SELECT * FROM hybrid_sched.{name}")
+        for name in set(READERS + CHANGERS) - set(allowed):
+            with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                db.execute(f"SELECT * FROM hybrid_sched.{name}")
 
 
 def test_audit_runs_with_the_callers_rights(db):

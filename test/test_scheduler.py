@@ -106,7 +106,7 @@ def test_a_fresh_server_uses_the_engine_and_trains_in_the_background(start):
     )
     assert run(db, QUERIES["aggregate"], "auto")[0].algorithms <= {"cpu", "postgres"}
     assert db.value("SELECT algorithm FROM hybrid_sched.recent LIMIT 1") == "cpu"
-    untrained = "SELECT FROM hybrid_sched.models WHERE algorithm <> 'cuda' AND phase = 'training'"
+    untrained = "SELECT 1 FROM hybrid_sched.models WHERE algorithm <> 'cuda' AND phase = 'training'"
     wait_until(lambda: not db.execute(untrained))
     assert db.value("SELECT count(*) FROM hybrid_sched.ladder") == 0
     assert db.value("SELECT decisions FROM hybrid_sched.stats") == 1
@@ -148,15 +148,17 @@ def test_a_give_up_is_remembered(start):
 
 def test_an_attempt_that_outlasts_its_twins_estimate_gives_up(start):
     db = start(NO_GPU)
-    db.execute("INSERT INTO t SELECT t.* FROM t, generate_series(1, 9); ANALYZE t")
-    # Both estimates are far too low: the planner believes in a table of a few thousand rows.
-    db.execute("UPDATE pg_class SET reltuples = 3000 WHERE relname = 't'")
-    db.execute("SET seq_page_cost = 0.5; SET max_parallel_workers_per_gather = 0")
-    sql = "SELECT count(*) FROM t a JOIN t b ON a.value = b.value AND a.id < 300"
+    # The planner takes the join to return a row for each hundred that it does.
+    db.execute("ALTER TABLE t ALTER kind SET (n_distinct = -1); ANALYZE t")
+    sql = "SELECT count(*), max(a.id + b.id) FROM t a JOIN t b USING (kind) WHERE a.id < 0 OR b.id > 0"
+    db.execute("SET hybrid_sched.min_cost = 0; SET cpu_operator_cost = 0; SET cpu_tuple_cost = 0")
+    db.execute("DELETE FROM t WHERE id > 30000")
     stock = db.run(sql, "stock")
-    db.execute("SET hybrid_sched.min_cost = 0; SET seq_page_cost = 5")
-    outcomes = run(db, sql, "auto", 1)
-    assert outcomes[0].difference(stock, False) is None
+    [late] = run(db, sql, "auto")
+    assert late.gave_up == ["slower than expected"] and late.difference(stock, False) is None
+    assert db.execute(
+        "SELECT algorithm, reason, gave_up FROM hybrid_sched.recent WHERE query_id <> 0"
+    ) == [("cpu", "fastest", "slower than expected"), ("postgres", "fallback", None)]
 
 
 def test_audit_scores_the_decision_and_only_audits_fill_the_measures(start):

@@ -11,7 +11,7 @@ import random
 import statistics
 from dataclasses import dataclass
 
-from bench.model.data import Case
+from bench.model.data import Case, table
 from bench.model.server import Run, Server, mean_error_pct
 
 LEARNING = 200
@@ -47,7 +47,7 @@ def score(run: Run, true_ms: dict[str, float]) -> float:
 
 def follow(server: Server, method: str, order: list[Case], truth: Truth, seed: int) -> Trace:
     chance = random.Random(seed)
-    server.start_afresh(method=method)
+    server.reset_model(method=method)
     runs = server.run_all([case.sql(chance) for case in order])
     overhead = server.value("SELECT scheduling_ms FROM hybrid_sched.stats") / len(order)
     scored = [score(run, truth[case]) + overhead for run, case in zip(runs, order, strict=True)]
@@ -97,12 +97,29 @@ def describe(run: Run) -> str:
     )
 
 
+def compare_from_cold(server: Server, cases: list[Case], seed: int) -> None:
+    """The others start with the column cache filled. Here each pays for its own filling."""
+    order = random.Random(seed).choices(cases, k=2 * LEARNING)
+    print(f"\n{'from an empty cache, seconds':32} {f'first {LEARNING}':>10} {'next':>10}")
+    for algorithm in ("auto", "cpu", "stock"):
+        chance = random.Random(seed)
+        server.restart()
+        server.use("stock")
+        server.execute("CREATE EXTENSION IF NOT EXISTS pg_prewarm")
+        for rows in {case.rows for case in cases}:
+            server.execute(f"SELECT pg_prewarm('{table(rows)}')")
+        server.reset_model()
+        server.use(algorithm)
+        seconds = [server.time(case.sql(chance)) / 1000 for case in order]
+        print(f"{algorithm:32} {sum(seconds[:LEARNING]):10.2f} {sum(seconds[LEARNING:]):10.2f}")
+
+
 def compare(
     server: Server, cases: list[Case], methods: list[str], count: int, seed: int, verbose: bool
 ) -> tuple[list[float], dict[str, list[float]]]:
     """Prints the comparison; returns the ideal cost of each query, and each chooser's."""
     chance = random.Random(seed)
-    server.start_afresh()
+    server.reset_model()
     truth = time_every_algorithm(server, cases, chance)
     order = chance.choices(cases, k=count)
     ideal = [min(truth[case].values()) for case in order]

@@ -10,7 +10,7 @@ from typing import Any
 from harness import Cluster
 from harness.cluster import wait_until
 
-DEFAULTS = {"method": "adaptive", "rbs": 128, "rcr": 16, "itl": 10}
+DEFAULTS = {"method": "adaptive", "rcr": 16, "itl": 10, "rbs": 128}
 
 
 @dataclass
@@ -52,6 +52,7 @@ class Server:
         self.connection = cluster.connect(database)
         # Afresh, since kept data may hold an earlier build's objects.
         self.execute("DROP EXTENSION IF EXISTS hybrid_sched; CREATE EXTENSION hybrid_sched")
+        self.wait_for_device()
 
     def execute(self, sql: str) -> list[tuple[Any, ...]]:
         cursor = self.connection.execute(sql)
@@ -65,18 +66,31 @@ class Server:
         self.execute(f"SET hybrid_sched.enabled = {algorithm != 'stock'}")
         self.execute(f"SET hybrid_sched.algorithm = {algorithm.replace('stock', 'auto')}")
 
-    def start_afresh(self, **settings: object) -> None:
-        """Restarts with an empty model and an empty column cache."""
-        self.execute("SELECT hybrid_sched.reset()")
+    def restart(self) -> None:
+        """Which empties the column cache."""
         self.connection.close()
-        self.cluster.restart({f"hybrid_sched.{k}": v for k, v in (DEFAULTS | settings).items()})
+        self.cluster.restart()
         self.connection = self.cluster.connect(self.database)
-        self.execute("SET hybrid_sched.enabled = off; SELECT hybrid_sched.reset()")
-        wait_until(lambda: not self.execute("SELECT FROM hybrid_sched.devices WHERE state = 'starting'"))
+        self.wait_for_device()
+
+    def wait_for_device(self) -> None:
+        starting = "SELECT 1 FROM hybrid_sched.devices WHERE state = 'starting'"
+        wait_until(lambda: not self.execute(starting))
+
+    def reset_model(self, **parameters: object) -> None:
+        self.use("stock")
+        training = "SELECT 1 FROM pg_stat_activity WHERE backend_type = 'hybrid_sched training'"
+        wait_until(lambda: not self.execute(training))
+        wanted = {f"hybrid_sched.{name}": str(v) for name, v in (DEFAULTS | parameters).items()}
+        for name, value in [("hybrid_sched.rbs", "1024"), *wanted.items()]:
+            self.execute(f"ALTER SYSTEM SET {name} = {value}")
+        self.execute("SELECT pg_reload_conf()")
+        wait_until(lambda: all(self.value(f"SHOW {name}") == wanted[name] for name in wanted))
+        self.execute("SELECT hybrid_sched.reset()")
         self.use("auto")
 
     def algorithms(self) -> list[str]:
-        ready = self.execute("SELECT FROM hybrid_sched.devices WHERE state = 'ready'")
+        ready = self.execute("SELECT 1 FROM hybrid_sched.devices WHERE state = 'ready'")
         return ["postgres", "cpu", "cuda"] if ready else ["postgres", "cpu"]
 
     def time(self, sql: str) -> float:

@@ -44,9 +44,10 @@ static void
 poll(void *context)
 {
 	HsAttempt *attempt = context;
+	double deadline = attempt->decision->deadline_ms;
 
 	CHECK_FOR_INTERRUPTS();
-	if (hs_attempt_is_late(attempt->decision, hs_milliseconds_since(attempt->started)))
+	if (deadline > 0 && hs_milliseconds_since(attempt->started) > deadline)
 		hs_raise(attempt->run, HS_FAULT_DEADLINE);
 }
 
@@ -202,7 +203,6 @@ hs_attempt_run(HsAttempt *attempt)
 	HsFault fault = HS_FAULT_REFORMAT;
 
 	INSTR_TIME_SET_CURRENT(attempt->started);
-	hs_attempt_begins(attempt->decision);
 	for (int tries = 0; tries < MAX_TRIES; tries++)
 	{
 		/* Formats are learned once, so the tries that it takes are not the stages' cost. */

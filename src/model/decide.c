@@ -263,7 +263,6 @@ hs_model_decide_stage(HsModel *model, HsDecision *node, const HsWorkload *stage,
 	node->attempt.stage = *stage;
 	node->attempt.stage_algorithm = decision.algorithm;
 	node->attempt.stage_reason = decision.reason;
-	node->attempt.used_device |= decision.algorithm == HS_CUDA;
 	node->attempt.took_detour |=
 		decision.algorithm != decision.favorite && decision.reason != HS_REASON_FALLBACK;
 	return decision;

@@ -48,8 +48,6 @@ typedef struct HsStagesSoFar
 	HsAlgorithm stage_algorithm;
 	HsReason stage_reason;
 	double stage_started_ms;
-	double started_cpu_ms;
-	bool used_device;
 	bool took_detour; /* some stage did not get the algorithm expected to be fastest */
 } HsStagesSoFar;
 

@@ -15,6 +15,7 @@
 #define REACH 3.0       /* only a side that may be within this factor is explored */
 #define LEAST_COST 0.15 /* so that a tie is not explored at every other run */
 #define CLEAR_WIN 0.8   /* a side whose last run was this far ahead runs again at once */
+#define LEAST_FILL_GAIN 0.2
 #define TIMEOUT_MARGIN 8
 
 /* The standard deviation of log(measured / estimated). */
@@ -64,19 +65,22 @@ fill_is_due(HsShape *shape, const HsContest *contest, double ratio)
 {
 	double moved = contest->options[HS_CHALLENGER].point.moved;
 	double gain = 1 - contest->cached_ms[HS_CHALLENGER] / contest->cached_ms[HS_INCUMBENT];
+	double cost = cost_of_running(contest, ratio);
 
-	if (moved == 0 || gain < 0.2)
+	if (moved == 0 || gain < LEAST_FILL_GAIN)
 		return false;
 
 	/* Not everything can be cached, so back off while the runs leave as much to move. */
-	if (moved < 0.95 * shape->fill_moved)
+	if (moved < 0.999 * shape->fill_moved)
 		shape->futile_fills = 0;
+
+	/* A run that is cut off keeps what it has cached, but the gain comes only with the last. */
 	shape->fill_regret += gain;
-	if (shape->fill_regret < ldexp(1 + cost_of_running(contest, ratio), shape->futile_fills))
+	if (shape->fill_regret < fmax(ldexp(cost, shape->futile_fills), (ratio - 1) / 2))
 		return false;
-	shape->fill_regret = 0;
+	shape->fill_regret -= ldexp(cost, shape->futile_fills);
 	shape->fill_moved = moved;
-	shape->futile_fills += shape->futile_fills < 12;
+	shape->futile_fills += shape->futile_fills < 16;
 	return true;
 }
 
@@ -147,12 +151,14 @@ hs_explore(HsModel *model, const HsContest *contest)
 	if (!is_node(contest) && is_affordable &&
 		probe_is_due(load, model->probe_budget_ms, other_ms - favorite->ms))
 		return HS_REASON_PROBING;
-	if (favorite->samples == 0 || (is_node(contest) && other == HS_CHALLENGER &&
-								   cost_of_running(contest, ratio) > HS_DEADLINE_FACTOR))
+
+	/* Stages that stream cannot be cut off, so they may not be tried at any price. */
+	if (is_node(contest) && other == HS_CHALLENGER &&
+		cost_of_running(contest, ratio) > HS_DEADLINE_FACTOR)
 		return HS_REASON_FASTEST;
 	if (other == HS_CHALLENGER && is_affordable && fill_is_due(shape, contest, ratio))
 		return HS_REASON_FILLING;
-	return trial_reason(shape, contest, other);
+	return favorite->samples > 0 ? trial_reason(shape, contest, other) : HS_REASON_FASTEST;
 }
 
 bool

@@ -31,18 +31,18 @@ hs_monitor_init(void)
 }
 
 static double
-clock_ms(clockid_t clock)
+clock_ms(void)
 {
 	struct timespec now;
 
-	clock_gettime(clock, &now);
+	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (double) now.tv_sec * 1e3 + (double) now.tv_nsec / 1e6;
 }
 
 static HsState *
 enter(void)
 {
-	entered_ms = clock_ms(CLOCK_MONOTONIC);
+	entered_ms = clock_ms();
 	return hs_state_lock();
 }
 
@@ -50,7 +50,7 @@ enter(void)
 static void
 leave(HsState *state, HsOperator operator, const HsDecision * decision)
 {
-	double ms = clock_ms(CLOCK_MONOTONIC) - entered_ms;
+	double ms = clock_ms() - entered_ms;
 
 	if (hs_is_models_choice(decision))
 		state->model.quality[operator].overhead_ms += ms;
@@ -130,25 +130,6 @@ hs_decide_node(const HsNodeWorkload *node, bool explain_only)
 	else if (!is_automatic)
 		impose(&decision, hs_algorithm, HS_REASON_FORCED);
 	return decision;
-}
-
-void
-hs_attempt_begins(HsDecision *node)
-{
-	if (node->deadline_ms > 0)
-		node->attempt.started_cpu_ms = clock_ms(CLOCK_THREAD_CPUTIME_ID);
-}
-
-/*
- * Time spent waiting for a CPU, a disk or a lock would have held up the twin just the same. Were it
- * counted, a burst of load would make every query give up, and so add to the load.
- */
-bool
-hs_attempt_is_late(const HsDecision *node, double elapsed_ms)
-{
-	return node->deadline_ms > 0 && elapsed_ms > node->deadline_ms &&
-		   (node->attempt.used_device ||
-			clock_ms(CLOCK_THREAD_CPUTIME_ID) - node->attempt.started_cpu_ms > node->deadline_ms);
 }
 
 HsDecision

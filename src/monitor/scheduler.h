@@ -12,10 +12,6 @@ extern void hs_monitor_init(void);
 /* Twin or stages? Obeys the settings. With `explain_only`, nothing will run and nothing changes. */
 extern HsDecision hs_decide_node(const HsNodeWorkload *node, bool explain_only);
 
-/* Starts the clock that hs_attempt_is_late() reads. That is cheap until the deadline is near. */
-extern void hs_attempt_begins(HsDecision *node);
-extern bool hs_attempt_is_late(const HsDecision *node, double elapsed_ms);
-
 /* cpu or cuda, for a stage whose inputs are complete? The preview changes nothing. */
 extern HsDecision hs_decide_stage(HsDecision *node, const HsWorkload *stage);
 extern HsDecision hs_preview_stage(const HsDecision *node, const HsWorkload *stage);

@@ -146,9 +146,7 @@ sim_execute(Sim *sim, SimQuery *query, HsDecision decision)
 		HsDecision stage =
 			hs_model_decide_stage(sim->model, &decision, &workload, &sim->conditions);
 		double ms = sim_noisy_ms(sim, query, stage.algorithm);
-		/* On the host, the deadline runs on CPU time. */
-		double deadline_ms =
-			decision.deadline_ms * (stage.algorithm == HS_CPU ? sim->load[HS_POSTGRES] : 1);
+		double deadline_ms = decision.deadline_ms;
 		bool is_late = deadline_ms > 0 && ms > deadline_ms;
 
 		ms = is_late ? deadline_ms : ms;
