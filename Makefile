@@ -23,7 +23,7 @@ include cuda/rules.mk
 
 src/engine/%.o src/storage/%.o: CFLAGS += -O3 -fno-math-errno -fno-trapping-math
 
-$(basename $(wildcard test/unit/*.c)): %: %.o $(filter src/engine/% src/model/%,$(OBJS))
+$(basename $(wildcard test/unit/*.c bench/model/*.c)): %: %.o $(filter src/engine/% src/model/%,$(OBJS))
 	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(SHLIB_LINK) -o $@
 
--include $(wildcard src/*.d src/*/*.d test/unit/*.d)
+-include $(wildcard src/*.d src/*/*.d test/unit/*.d bench/model/*.d)

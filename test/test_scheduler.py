@@ -148,11 +148,13 @@ def test_a_give_up_is_remembered(start):
 
 def test_an_attempt_that_outlasts_its_twins_estimate_gives_up(start):
     db = start(NO_GPU)
-    # The planner takes the join to return a row for each hundred that it does.
-    db.execute("ALTER TABLE t ALTER kind SET (n_distinct = -1); ANALYZE t")
-    sql = "SELECT count(*), max(a.id + b.id) FROM t a JOIN t b USING (kind) WHERE a.id < 0 OR b.id > 0"
-    db.execute("SET hybrid_sched.min_cost = 0; SET cpu_operator_cost = 0; SET cpu_tuple_cost = 0")
-    db.execute("DELETE FROM t WHERE id > 30000")
+    # By its stale statistics, the join returns one row for each two hundred that it does.
+    db.execute(
+        """CREATE TABLE u WITH (autovacuum_enabled = off)
+           AS SELECT id, id AS kind, value FROM t LIMIT 20000;
+           ANALYZE u; UPDATE u SET kind = id % 100"""
+    )
+    sql = "SELECT count(*) FROM u a JOIN u b USING (kind) WHERE (a.id + b.value) % 7 < 3"
     stock = db.run(sql, "stock")
     [late] = run(db, sql, "auto")
     assert late.gave_up == ["slower than expected"] and late.difference(stock, False) is None
@@ -216,11 +218,11 @@ def test_short_queries_are_audited_unasked_with_the_right_answer(start):
     audits = "SELECT sum(audits) FROM hybrid_sched.model_quality()"
     for sql in (QUERIES["aggregate"], QUERIES["selection"]):
         stock = db.run(sql, "stock")
-        before = db.value(audits)
+        db.execute("SELECT hybrid_sched.reset()")
 
-        def is_audited(sql=sql, stock=stock, before=before):
+        def is_audited(sql=sql, stock=stock):
             assert all(each.difference(stock, False) is None for each in run(db, sql, "auto", 20))
-            return db.value(audits) > before
+            return db.value(audits) > 0
 
         wait_until(is_audited)
     assert db.value("SELECT max(hit_rate_pct) FROM hybrid_sched.model_quality()") is not None

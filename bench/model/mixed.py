@@ -1,17 +1,19 @@
 """Every chooser on one mixed workload, from a fresh start.
 
 Each case is first timed on every algorithm. A chooser is then scored twice: by what the client
-saw, and by charging each decision that algorithm's median, which takes the machine's noise out
+saw, and by charging each decision that algorithm's best time, which takes the machine's noise out
 and leaves the choices, give-ups, audits and the scheduler's own time in.
 """
 
 import collections
 import functools
+import itertools
 import random
 import statistics
 from dataclasses import dataclass
 
 from bench.model.data import Case, table
+from bench.model.plots import Chart
 from bench.model.server import Run, Server, mean_error_pct
 
 LEARNING = 200
@@ -30,12 +32,12 @@ def time_every_algorithm(server: Server, cases: list[Case], chance: random.Rando
     truth: Truth = {case: {} for case in cases}
     engines = server.algorithms()[1:]
     for case in cases:
+        make_sql = functools.partial(case.sql, chance)
         for algorithm in ["stock", *engines]:
             server.use(algorithm)
             if algorithm != "stock":
-                server.time(case.sql(chance))  # the column cache fills as queries repeat
-            median = server.median_ms(functools.partial(case.sql, chance))
-            truth[case][algorithm.replace("stock", "postgres")] = median
+                server.best_ms(make_sql)  # the column cache fills as queries repeat
+            truth[case][algorithm.replace("stock", "postgres")] = server.best_ms(make_sql)
     return truth
 
 
@@ -64,28 +66,38 @@ def print_qualities(ideal: list[float], costs: dict[str, list[float]]) -> None:
 
 
 def print_worst(order: list[Case], truth: Truth, trace: Trace, verbose: bool) -> None:
-    """The promises of never being much slower than stock, and the estimation error."""
     runs = collections.defaultdict(list)
     for case, run in zip(order, trace.runs, strict=True):
         runs[case].append(run)
 
-    def slowdown(case: Case, ms: float) -> tuple[float, str]:
-        return (ms - 1) / truth[case]["postgres"], f"{case}, {ms:.1f} ms"
-
-    learned = {case: each[len(each) // 2 :] for case, each in runs.items() if len(each) >= 6}
-    medians = [
-        slowdown(case, statistics.median(run.client_ms for run in each))
-        for case, each in learned.items()
+    slowdown, worst = max(
+        ((score(run, truth[case]) - 1) / truth[case]["postgres"], str(case))
+        for case, each in runs.items()
+        for run in each
+    )
+    repeated = [
+        run for case, each in runs.items() for run in each[4:] if min(truth[case].values()) > 10
     ]
-    singles = [slowdown(case, run.client_ms) for case, each in runs.items() for run in each]
-    repeated = [run for each in runs.values() for run in each[4:] if run.client_ms > 10]
-    print("worst median once learned, less 1 ms: {:.2f}x stock ({})".format(*max(medians)))
-    print("worst single run, less 1 ms: {:.2f}x stock ({})".format(*max(singles)))
+    print(f"worst single run, less 1 ms: {slowdown:.2f}x stock ({worst})")
     print(f"estimation error, repeated queries over 10 ms: {mean_error_pct(repeated):.1f}%")
     for case, each in sorted(runs.items(), key=lambda item: str(item[0])) if verbose else []:
         lost = sum(score(run, truth[case]) - min(truth[case].values()) for run in each)
         true_ms = " ".join(f"{name}={ms:.1f}" for name, ms in truth[case].items())
         print(f"{str(case):30} lost {lost:6.1f}  {true_ms:30}", *map(describe, each))
+
+
+def print_worst_median(server: Server, truth: Truth, chance: random.Random) -> None:
+    """Once learned. Stock and auto take turns, on the cases where stock is anywhere near."""
+    slowdowns = []
+    for case, true_ms in truth.items():
+        if true_ms["postgres"] < 10 * min(true_ms.values()):
+            times = collections.defaultdict(list)
+            for algorithm in ["stock", "auto"] * 9:
+                server.use(algorithm)
+                times[algorithm].append(server.time(case.sql(chance)))
+            stock, auto = map(statistics.median, times.values())
+            slowdowns.append(((auto - 1) / stock, f"{case}: {auto:.2f} ms, stock {stock:.2f}"))
+    print("worst median once learned, less 1 ms: {:.2f}x stock ({})".format(*max(slowdowns)))
 
 
 def describe(run: Run) -> str:
@@ -116,14 +128,15 @@ def compare_from_cold(server: Server, cases: list[Case], seed: int) -> None:
 
 def compare(
     server: Server, cases: list[Case], methods: list[str], count: int, seed: int, verbose: bool
-) -> tuple[list[float], dict[str, list[float]]]:
-    """Prints the comparison; returns the ideal cost of each query, and each chooser's."""
+) -> list[Chart]:
     chance = random.Random(seed)
     server.reset_model()
     truth = time_every_algorithm(server, cases, chance)
     order = chance.choices(cases, k=count)
     ideal = [min(truth[case].values()) for case in order]
-    traces = {method: follow(server, method, order, truth, seed) for method in methods}
+    # In reverse, so that the server is left with what the first has learned.
+    traces = {method: follow(server, method, order, truth, seed) for method in reversed(methods)}
+    traces = dict(reversed(traces.items()))
     costs = {method: trace.scored_ms for method, trace in traces.items()}
     for algorithm in truth[cases[0]]:
         costs[f"always {algorithm}"] = [truth[case][algorithm] for case in order]
@@ -131,6 +144,12 @@ def compare(
     print(f"\n{len({case.name for case in cases})} shapes, {len(cases)} cases, {count} queries")
     seen = {f"{m}, as timed": [run.client_ms for run in t.runs] for m, t in traces.items()}
     print_qualities(ideal, costs | seen)
-    if "adaptive" in traces:
-        print_worst(order, truth, traces["adaptive"], verbose)
-    return ideal, costs
+    print(f"\n{methods[0]}:")
+    print_worst(order, truth, traces[methods[0]], verbose)
+    print_worst_median(server, truth, chance)
+    x = range(1, count + 1)
+    lines = {
+        name: (x, [total / 1000 for total in itertools.accumulate(ms)])
+        for name, ms in ({"ideal": ideal} | costs).items()
+    }
+    return [Chart("a mixed workload, from an empty model", "queries", "seconds so far", lines, "y")]

@@ -98,13 +98,12 @@ class Server:
         self.connection.execute(sql)
         return 1000 * (time.perf_counter() - started)
 
-    def median_ms(self, make_sql: Callable[[], str]) -> float:
-        """Of up to nine runs, or as many as fit in half a second, after one to warm up."""
-        self.time(make_sql())
-        times = [self.time(make_sql())]
-        while len(times) < 9 and sum(times) < 500:
+    def best_ms(self, make_sql: Callable[[], str]) -> float:
+        """The least of up to nine runs, or of as many as fit in a second."""
+        times = [self.time(make_sql()), self.time(make_sql())]
+        while len(times) < 9 and sum(times) < 1000:
             times.append(self.time(make_sql()))
-        return statistics.median(times)
+        return min(times)
 
     def run_all(self, queries: Iterable[str]) -> list[Run]:
         """Runs queries in turn, and matches the log to them by the clock."""

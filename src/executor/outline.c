@@ -13,10 +13,13 @@
 #include "storage/bufmgr.h"
 
 #include "executor/outline.h"
+#include "executor/twin.h"
 
 /* Rough nanoseconds on one thread. The model corrects them, shape by shape. */
-#define VALUE_COST 0.4
-#define OPERATOR_COST 0.5
+#define VALUE_COST 0.12
+#define OPERATOR_COST 0.15
+#define TEXT_OPERATOR_COST 4.0
+#define KEY_COST 2.0
 #define FUNCTION_COST 10.0
 #define PROBE_COST 2.0
 #define BUILD_COST 8.0
@@ -88,7 +91,8 @@ summarise(Node *node, void *context)
 	else if (IsA(node, OpExpr))
 	{
 		identity = ((OpExpr *) node)->opno;
-		summary->cost += OPERATOR_COST;
+		summary->cost +=
+			OidIsValid(((OpExpr *) node)->inputcollid) ? TEXT_OPERATOR_COST : OPERATOR_COST;
 	}
 	else if (IsA(node, FuncExpr))
 	{
@@ -142,8 +146,11 @@ outline_scan(Outliner *outliner, HsOperation *operation)
 	stage->bytes_to_move[HS_CPU] = bytes.heap;
 	stage->bytes_to_move[HS_CUDA] =
 		bytes.heap + bytes.heap_share * stage->bytes / 2 + bytes.off_device;
-	stage->work = input->rows * VALUE_COST * (1 + input->scan.ncolumns);
-	add_work(stage, operation->conditions, input->rows);
+
+	double read = input->rows * operation->unskipped_share;
+
+	stage->work = read * VALUE_COST * (1 + input->scan.ncolumns);
+	add_work(stage, operation->conditions, read);
 }
 
 static bool outline_operation(Outliner *outliner, HsOperation *operation);
@@ -194,9 +201,10 @@ add_operation(HsWorkload *stage, const HsOperation *operation)
 	else if (operation->kind >= HS_OPERATION_AGGREGATE)
 	{
 		operator= operation->kind == HS_OPERATION_AGGREGATE ? HS_AGGREGATE : HS_SORT;
-		stage->work += rows * list_length(operation->keys) +
-					   (operation->kind == HS_OPERATION_WINDOW ? 2 * rows : operation->rows) *
-						   (operator== HS_SORT ? SORT_COST : GROUP_COST);
+		stage->work +=
+			rows * list_length(operation->keys) * (operation->limit ? VALUE_COST : KEY_COST) +
+			(operation->kind == HS_OPERATION_WINDOW ? 2 * rows : operation->rows) *
+				(operator== HS_SORT ? SORT_COST : GROUP_COST);
 	}
 	stage->operator= Max(stage->operator, operator);
 }
@@ -244,16 +252,6 @@ count_operations(const HsOperation *operation)
 					 : 0;
 }
 
-/* The same query is other work when stock plans it otherwise. */
-static uint64
-twin_shape(const Plan *plan)
-{
-	check_stack_depth();
-	return plan ? hash_combine64(hash_combine64(nodeTag(plan), twin_shape(plan->lefttree)),
-								 twin_shape(plan->righttree))
-				: 0;
-}
-
 HsOutline *
 hs_outline_open(CustomScan *node, EState *estate)
 {
@@ -279,7 +277,8 @@ hs_outline_open(CustomScan *node, EState *estate)
 	workload->stages[plan->root->stage].work +=
 		plan->root->rows * OUTPUT_COST * (1 + list_length(plan->outputs));
 
-	workload->twin = (HsWorkload){.shape = twin_shape(twin), .work = twin->total_cost};
+	workload->twin = (HsWorkload){.shape = hs_twin_shape(twin), .work = hs_twin_work(twin)};
+	workload->twin_cost = twin->total_cost;
 	for (int i = 0; i < workload->nstages; i++)
 	{
 		HsWorkload *stage = &workload->stages[i];

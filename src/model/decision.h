@@ -27,7 +27,8 @@ typedef struct HsNodeWorkload
 {
 	uint64_t query_id;
 	HsWorkload twin;
-	bool streams; /* its stages return rows before they end, and cannot give up after that */
+	double twin_cost; /* the planner's */
+	bool streams;     /* its stages return rows before they end, and cannot give up after that */
 	int nstages;
 	HsWorkload *stages;
 } HsNodeWorkload;

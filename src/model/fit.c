@@ -17,7 +17,7 @@
 #include "model/fit.h"
 
 #define FORMULA_STEPS 8
-#define INERTIA 0.5      /* the last fit weighs as much as this many samples */
+#define INERTIA 1.0      /* the last fit weighs as much as this many samples */
 #define PRIOR_RANGE 1e4  /* a coefficient stays within this factor of its prior */
 #define KNOT_SPACING 1.2 /* closer sizes share a knot, or their noise would swing the spline */
 

@@ -15,7 +15,8 @@
 #define FIRST_AVOIDANCE 32
 #define MAX_SETBACKS 8
 #define MAX_DEBT 20000
-#define FIRST_BUDGET_MS 50
+#define FIRST_AUDITS_MS 10
+#define FIRST_PROBES_MS 200
 
 void
 hs_model_init(HsModel *model, HsParameters parameters)
@@ -26,7 +27,8 @@ hs_model_init(HsModel *model, HsParameters parameters)
 		for (HsAlgorithm algorithm = 0; algorithm < HS_ALGORITHMS; algorithm++)
 			hs_curve_init(&model->curves[i][algorithm], algorithm);
 	model->host_load.factor = model->device_load.factor = 1;
-	model->audit_budget_ms = model->probe_budget_ms = FIRST_BUDGET_MS;
+	model->audit_budget_ms = FIRST_AUDITS_MS;
+	model->probe_budget_ms = FIRST_PROBES_MS;
 }
 
 void

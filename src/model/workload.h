@@ -31,7 +31,8 @@ typedef struct HsWorkload
 	uint64_t shape; /* a hash of it without its constants */
 	double rows;    /* input rows */
 	double bytes;   /* of the input columns */
-	double work;    /* a twin's planner cost; for a stage, roughly nanoseconds on one thread */
+	double work;    /* for a twin, in the planner's units; for a stage, roughly nanoseconds on one
+					   thread */
 	double bytes_to_move[HS_ALGORITHMS]; /* not yet decoded; for cuda, or not yet on the device */
 } HsWorkload;
 

@@ -94,13 +94,13 @@ hs_audit(PG_FUNCTION_ARGS)
 			fastest = algorithm;
 	}
 
-	HsAlgorithm chosen = trial.twin.work < hs_min_cost ? HS_POSTGRES : trial.preview.algorithm;
+	HsAlgorithm chosen = trial.cost < hs_min_cost ? HS_POSTGRES : trial.preview.algorithm;
 
 	if (trial.has_node)
 	{
 		HsState *state = hs_state_lock();
 
-		hs_quality_add_audit(&state->model.quality[trial.twin.operator], chosen, ms);
+		hs_quality_add_audit(&state->model.quality[trial.operator], chosen, ms);
 		state->changes++;
 		hs_state_unlock();
 	}
@@ -108,7 +108,7 @@ hs_audit(PG_FUNCTION_ARGS)
 	{
 		HsRow row = {0};
 
-		hs_row_text(&row, trial.has_node ? hs_operator_name(trial.twin.operator) : NULL);
+		hs_row_text(&row, trial.has_node ? hs_operator_name(trial.operator) : NULL);
 		hs_row_text(&row, hs_algorithm_name(algorithm));
 		hs_row_float(&row, trial.preview.estimated_ms[algorithm]);
 		hs_row_float(&row, ms[algorithm]);

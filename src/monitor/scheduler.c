@@ -69,12 +69,13 @@ impose(HsDecision *decision, HsAlgorithm algorithm, HsReason reason)
 }
 
 static void
-join_trial(HsDecision *decision, const HsWorkload *twin)
+join_trial(HsDecision *decision, const HsNodeWorkload *node)
 {
-	if (!hs_trial->has_run && (!hs_trial->has_node || twin->work > hs_trial->twin.work))
+	if (!hs_trial->has_run && (!hs_trial->has_node || node->twin_cost > hs_trial->cost))
 	{
 		hs_trial->has_node = true;
-		hs_trial->twin = *twin;
+		hs_trial->operator= node->twin.operator;
+		hs_trial->cost = node->twin_cost;
 		hs_trial->preview = *decision;
 	}
 	impose(decision, hs_trial->algorithm,
@@ -124,7 +125,7 @@ hs_decide_node(const HsNodeWorkload *node, bool explain_only)
 	if (hs_mode == HS_MODE_OFF)
 		impose(&decision, HS_POSTGRES, HS_REASON_FORCED);
 	else if (hs_trial)
-		join_trial(&decision, &node->twin);
+		join_trial(&decision, node);
 	else if (hs_mode == HS_MODE_OBSERVE)
 		impose(&decision, HS_POSTGRES, HS_REASON_OBSERVING);
 	else if (!is_automatic)

@@ -16,7 +16,8 @@ typedef struct HsTrial
 	/* What the model would have done with the costliest node, before learning from the trial. */
 	bool has_node;
 	bool has_run;
-	HsWorkload twin;
+	HsOperator operator;
+	double cost;
 	HsDecision preview;
 } HsTrial;
 

@@ -13,6 +13,7 @@
 
 #include "compat.h"
 #include "planner/level.h"
+#include "planner/skipping.h"
 
 static void
 add_heap(HsLevel *level, HsOperation *scan, RelOptInfo *rel, RelOptInfo *top,
@@ -58,6 +59,7 @@ add_heap(HsLevel *level, HsOperation *scan, RelOptInfo *rel, RelOptInfo *top,
 	{
 		*most_pages = rel->pages;
 		scan->rows_per_page = rel->tuples / rel->pages;
+		scan->unskipped_share = hs_unskipped_share(level->root, rel);
 	}
 }
 

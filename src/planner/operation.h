@@ -74,6 +74,7 @@ struct HsOperation
 	List *relations; /* OIDs: the table, or its partitions */
 	List *attnums;   /* for each, its numbers for the parent's attributes; NIL if the same */
 	double rows_per_page;
+	double unskipped_share;
 
 	Node *source; /* of rows: a RangeTblFunction, or a List of Lists of expressions */
 	int shared;   /* an index into the plan's list */

@@ -85,6 +85,7 @@ transfer_operation(Cursor *cursor, HsOperation **link)
 	NODE(operation->relations);
 	NODE(operation->attnums);
 	DOUBLE(operation->rows_per_page);
+	DOUBLE(operation->unskipped_share);
 	INT(operation->join_type);
 	NODE(operation->equalities);
 	NODE(operation->join_conditions);

@@ -1,0 +1,81 @@
+/*
+ * Describes a node's twin to the model.
+ *
+ * The planner charges for a page reached through an index as for a disk's seek, which is some
+ * twenty times what it costs in memory. A twin that is taken for slow is never run, and so never
+ * corrected; one that is taken for fast is run and measured. So this errs towards fast.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
+
+#include "executor/twin.h"
+
+/* In the planner's units. */
+#define RESIDENT_PAGE_COST 0.15
+#define FETCHED_ROW_COST 0.12
+
+static List *
+children(const Plan *plan)
+{
+	switch (nodeTag(plan))
+	{
+		case T_Append:
+			return ((const Append *) plan)->appendplans;
+		case T_MergeAppend:
+			return ((const MergeAppend *) plan)->mergeplans;
+		case T_CustomScan:
+			return ((const CustomScan *) plan)->custom_plans;
+		case T_SubqueryScan:
+			return list_make1(((const SubqueryScan *) plan)->subplan);
+		default:
+			if (plan->righttree)
+				return list_make2(plan->lefttree, plan->righttree);
+			return plan->lefttree ? list_make1(plan->lefttree) : NIL;
+	}
+}
+
+uint64
+hs_twin_shape(const Plan *plan)
+{
+	uint64 shape = nodeTag(plan);
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach(cell, children(plan))
+		shape = hash_combine64(shape, hs_twin_shape(lfirst(cell)));
+	return shape;
+}
+
+double
+hs_twin_work(const Plan *plan)
+{
+	double cost = plan->total_cost;
+	double children_cost = 0;
+	double children_work = 0;
+	double last_discount = 1;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (IsA(plan, IndexScan) || IsA(plan, IndexOnlyScan) || IsA(plan, BitmapHeapScan))
+		return fmin(cost, fmax(cost * RESIDENT_PAGE_COST / random_page_cost,
+							   plan->plan_rows * FETCHED_ROW_COST));
+	foreach(cell, children(plan))
+	{
+		const Plan *child = lfirst(cell);
+		double work = hs_twin_work(child);
+
+		children_cost += child->total_cost;
+		children_work += work;
+		last_discount = child->total_cost > 0 ? work / child->total_cost : 1;
+	}
+
+	/* A limit runs only part of its child; most of a nested loop is its inner side, over again. */
+	if (cost < children_cost)
+		return cost * children_work / children_cost;
+	return children_work + (cost - children_cost) * (IsA(plan, NestLoop) ? last_discount : 1);
+}
