@@ -1,6 +1,8 @@
 EXTENSION = hybrid_sched
 MODULE_big = hybrid_sched
-DATA = $(wildcard sql/hybrid_sched--*.sql)
+RELEASE := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" hybrid_sched.control)
+DATA_built = sql/hybrid_sched--$(RELEASE).sql
+DATA = $(wildcard sql/hybrid_sched--*--*.sql)
 OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c src/*/*.c))
 
 REGRESS = setup $(filter-out setup hybrid_sched--%,$(sort $(notdir $(basename $(wildcard sql/*.sql)))))
@@ -20,6 +22,10 @@ PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 include cuda/rules.mk
+
+INSTALL_PARTS = base
+$(DATA_built): $(INSTALL_PARTS:%=sql/install/%.sql)
+	cat $^ >$@
 
 src/engine/%.o src/storage/%.o: CFLAGS += -O3 -fno-math-errno -fno-trapping-math
 

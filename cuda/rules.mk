@@ -7,7 +7,6 @@ CUDA_ARCHS ?= $(filter $(patsubst sm_%,%,$(shell $(NVCC) --list-gpu-code)),75 80
 
 # The library and the service must agree on everything in these headers.
 WIRE_HEADERS = $(addprefix src/engine/,stage.h scalar.h calendar.h text.h column.h wire.h)
-RELEASE := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" hybrid_sched.control)
 WIRE_VERSION := -DHS_WIRE_VERSION='"$(RELEASE)-$(firstword $(shell cat $(WIRE_HEADERS) | cksum))"'
 src/gpu/process.o: override CPPFLAGS += $(WIRE_VERSION)
 
