@@ -193,7 +193,7 @@ def test_a_failure_anywhere_in_a_request_goes_unseen(server, kind):
 
 
 def test_no_room_on_the_device_costs_no_restart(server):
-    server.inject("memory", 3)
+    server.inject("memory", 1)
     server.check_falls_back()
     server.db.check(QUERY, "cuda")
     assert server.device().restarts == 0
