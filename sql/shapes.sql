@@ -52,6 +52,8 @@ SELECT agree($$SELECT id FROM t WHERE medium NOT IN (SELECT medium FROM u)$$);
 SELECT agree($$SELECT id FROM t WHERE medium NOT IN (SELECT small FROM u)$$);
 SELECT agree($$SELECT word, sum((SELECT max(id) FROM u WHERE u.small = t.small)) FROM t WHERE medium NOT IN (SELECT id FROM u) GROUP BY ROLLUP (word)$$);
 SELECT agree($$SELECT t.word, count(*) FROM t FULL JOIN u USING (id) WHERE t.flag OR u.medium IN (SELECT id FROM u) GROUP BY CUBE (t.word)$$);
+SELECT agree($$SELECT word, count(*) FROM t WHERE medium NOT IN (WITH w AS MATERIALIZED (SELECT id FROM u) SELECT id FROM w) GROUP BY ROLLUP (word)$$);
+SELECT agree($$SELECT u.id, s.* FROM u LEFT JOIN (SELECT id, coalesce(v, 0) FROM (SELECT id, small FROM t UNION ALL SELECT id, 1 FROM u) x(id, v)) s USING (id)$$);
 SELECT agree($$SELECT id FROM t WHERE flag OR medium IN (SELECT medium FROM u)$$);
 SELECT agree($$SELECT id FROM t WHERE medium = ANY (ARRAY(SELECT medium FROM u))$$);
 SELECT agree($$SELECT id FROM t WHERE medium = (SELECT medium FROM u)$$);

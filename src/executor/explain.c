@@ -57,13 +57,12 @@ name_columns(List *entries, const HsOperation *operation)
 	{
 		const HsTerm *term = lfirst(cell);
 		const Var *var = (Var *) strip_implicit_coercions((Node *) term->expr);
-		List *repeated = term->function == HS_FUNCTION_VALUE && IsA(var, Var)
-							 ? list_nth_node(RangeTblEntry, entries, var->varno - 1)->eref->colnames
-							 : NIL;
 
-		/* A shared result may read one that is named after it. */
-		if (repeated && var->varattno <= list_length(repeated))
-			names->colnames = lappend(names->colnames, list_nth(repeated, var->varattno - 1));
+		if (term->function == HS_FUNCTION_VALUE && IsA(var, Var))
+			names->colnames = lappend(
+				names->colnames,
+				list_nth(list_nth_node(RangeTblEntry, entries, var->varno - 1)->eref->colnames,
+						 var->varattno - 1));
 		else
 			names->colnames = lappend(names->colnames, makeString(pstrdup(function_name(term))));
 	}

@@ -11,6 +11,7 @@
 #include "catalog/pg_type_d.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -338,8 +339,13 @@ translate_sets(Grouping *grouping, List *sets, double groups, List **above)
 	HsTranslation *translation = grouping->translation;
 	HsOperation *all = NULL;
 	Parts parts = {.grouping = grouping};
-	int shared = hs_share(translation, grouping->partial, NULL)->shared;
 	ListCell *cell;
+
+	/* A shared result may read only those that were shared before it. */
+	grouping->partial->input =
+		hs_join_subplans(translation, grouping->partial->input, &(List *){NIL});
+
+	int shared = hs_share(translation, grouping->partial, NULL)->shared;
 
 	foreach(cell, grouping->keys)
 		if (!contain_var_clause((Node *) ((HsTerm *) lfirst(cell))->expr))
@@ -358,8 +364,8 @@ translate_sets(Grouping *grouping, List *sets, double groups, List **above)
 								   (List *) rewrite_above((Node *) parts.exprs, grouping), NULL),
 						NULL);
 	}
-	if (translation->obstacle == NULL)
-		hs_join_subplans(translation, grouping->partial, &(List *){NIL});
+	if (contain_subplans((Node *) hs_operation_expressions(grouping->partial)))
+		hs_decline(translation, "a subquery in a grouping set or its aggregates");
 	parts.columns = hs_operation_columns(all);
 	*above = (List *) visit_parts((Node *) *above, &parts);
 	return all;

@@ -3,12 +3,14 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "catalog/catalog.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 
 #include "compat.h"
@@ -90,13 +92,17 @@ static List *
 member_columns(HsLevel *level, RelOptInfo *parent, const AppendRelInfo *link)
 {
 	List *columns = NIL;
+	Bitmapset *in_target = NULL; /* attr_needed leaves out what only a placeholder reads */
 	ListCell *cell;
 
+	pull_varattnos((Node *) parent->reltarget->exprs, parent->relid, &in_target);
 	foreach(cell, link->translated_vars)
 	{
 		Node *expr = lfirst(cell);
 		bool is_read =
 			parent->reloptkind != RELOPT_BASEREL ||
+			bms_is_member(foreach_current_index(cell) + 1 - FirstLowInvalidHeapAttributeNumber,
+						  in_target) ||
 			!bms_is_empty(parent->attr_needed[foreach_current_index(cell) + 1 - parent->min_attr]);
 
 		columns =
