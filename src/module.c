@@ -8,6 +8,7 @@
 
 #include "executor/node.h"
 #include "gpu/client.h"
+#include "monitor/declined.h"
 #include "monitor/resources.h"
 #include "monitor/scheduler.h"
 #include "planner/planner.h"
@@ -31,6 +32,7 @@ _PG_init(void)
 	hs_gpu_init();
 	hs_pages_init();
 	hs_cache_init();
+	hs_declined_init();
 	hs_node_init();
 	hs_planner_init();
 }

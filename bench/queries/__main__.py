@@ -14,7 +14,7 @@ from pathlib import Path
 
 import duckdb
 
-from bench.queries import app, operators, tpch
+from bench.queries import app, operators, star, tpch
 from bench.queries.answers import same_answer
 from bench.queries.engines import CORES, DuckDB, Engine, Postgres, answer, load, tuned_settings
 from bench.queries.workload import Query, Workload
@@ -39,7 +39,7 @@ def parse_options() -> argparse.Namespace:
 
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     add = parser.add_argument
-    add("-w", "--workloads", type=names, default="tpch,operators,app", help="%(default)s")
+    add("-w", "--workloads", type=names, default="tpch,operators,app,star", help="%(default)s")
     add("-q", "--queries", type=names, help="only these, such as q1,q6,sort_text")
     add("-e", "--engines", type=names, default=",".join(ENGINES), help="%(default)s")
     add("--scale", type=float, default=1, help="of TPC-H; %(default)s")
@@ -57,7 +57,7 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if unknown := set(options.engines) - set(ENGINES):
         parser.error(f"unknown engine {unknown.pop()}")
-    if unknown := set(options.workloads) - {"tpch", "operators", "app"}:
+    if unknown := set(options.workloads) - {"tpch", "operators", "app", "star"}:
         parser.error(f"unknown workload {unknown.pop()}")
     known = {query.name for workload in workloads(options) for query in workload.queries}
     if unknown := set(options.queries or []) - known:
@@ -70,6 +70,7 @@ def workloads(options: argparse.Namespace) -> Iterator[Workload]:
         "tpch": [tpch.workload(options.scale, options.seed)],
         "operators": [operators.workload(int(float(rows))) for rows in options.rows],
         "app": [app.workload()],
+        "star": [star.workload()],
     }
     for workload in (each for name in options.workloads for each in available[name]):
         queries = [q for q in workload.queries if not options.queries or q.name in options.queries]

@@ -22,3 +22,9 @@ class Workload:
     # tables, which only PostgreSQL can run.
     generate: Callable[[Path], None] | None = None
     indexes: str = ""  # PostgreSQL's; DuckDB needs none
+
+
+def read_queries(path: Path) -> list[Query]:
+    """From a file with one `name: sql` to a line."""
+    lines = (line.partition(": ") for line in path.read_text().splitlines())
+    return [Query(name, sql) for name, _, sql in lines]

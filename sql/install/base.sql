@@ -124,6 +124,20 @@ GRANT SELECT ON hybrid_sched.measurements, hybrid_sched.recent, hybrid_sched.opp
 -- So that a database's owner can dump it.
 GRANT SELECT ON hybrid_sched.measurements TO pg_database_owner;
 
+-- Why queries stay on stock
+
+CREATE FUNCTION hybrid_sched.declined() RETURNS TABLE (
+	query_id bigint, cause text, detail text, calls bigint, cost float8, last_seen timestamptz)
+	AS 'MODULE_PATHNAME', 'hs_declined' LANGUAGE c;
+CREATE VIEW hybrid_sched.declined AS SELECT * FROM hybrid_sched.declined();
+REVOKE ALL ON FUNCTION hybrid_sched.declined FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION hybrid_sched.declined TO pg_monitor;
+GRANT SELECT ON hybrid_sched.declined TO pg_monitor;
+
+-- Plans the caller's query as the caller would, search_path included.
+CREATE FUNCTION hybrid_sched.why(query text) RETURNS TABLE (cause text, detail text)
+	AS 'MODULE_PATHNAME', 'hs_why' LANGUAGE c STRICT ROWS 2;
+
 -- The column cache
 
 CREATE FUNCTION hybrid_sched.cached_tables() RETURNS TABLE (

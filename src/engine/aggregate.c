@@ -349,47 +349,45 @@ write_columns(const Merge *merge, HsArena *arena, HsGroup **groups, HsSegment *s
 		}
 }
 
+/* Takes a partition's pages from every thread. */
+static HsGroupPage *
+take_pages(const Merge *merge, int partition)
+{
+	HsGroupPage *pages = NULL;
+	HsGroupPage **end = &pages;
+
+	for (int t = 0; t < merge->nthreads; t++)
+		for (*end = merge->threads[t]->groups.partitions[partition]; *end;)
+			end = &(*end)->next;
+	return pages;
+}
+
 static void
 merge_partitions(void *arg, HsWorker *worker, int64_t task)
 {
 	Merge *merge = arg;
+	const HsGroups *layout = &merge->threads[0]->groups;
 	HsSegment *segment = &merge->result->segments[task];
-	HsArena arena = {.run = worker->run};
-	HsGroupIndex index = {.arena = arena};
-	int first = (int) task * merge->partitions_per_task;
-	int end = first + merge->partitions_per_task;
-	int64_t total = 0;
-	int64_t rows = 0;
+	HsGroupIndex index = {.arena.run = worker->run};
+	HsGroupPage *pages[HS_PARTITIONS];
+	HsGroupPage *spare = NULL;
 
-	for (int t = 0; t < merge->nthreads; t++)
-		for (int p = first; p < end; p++)
-			for (HsGroupPage *page = merge->threads[t]->groups.partitions[p]; page;
-				 page = page->next)
-				total += page->count;
-	if (total == 0)
-		return;
+	for (int p = 0; p < merge->partitions_per_task; p++)
+	{
+		pages[p] = take_pages(merge, (int) task * merge->partitions_per_task + p);
+		segment->rows +=
+			hs_compact_pages(layout, &pages[p], &index, merge_group, merge->threads[0], &spare);
+	}
 
-	HsGroup **distinct = HS_NEW(&arena, HsGroup *, total);
+	HsGroup **distinct = HS_NEW(&index.arena, HsGroup *, segment->rows);
+	int64_t count = 0;
 
-	hs_group_index_reset(&index, total);
-	for (int t = 0; t < merge->nthreads; t++)
-		for (int p = first; p < end; p++)
-			for (HsGroupPage *page = merge->threads[t]->groups.partitions[p]; page;
-				 page = page->next)
-				for (int i = 0; i < page->count; i++)
-				{
-					HsGroup *group = hs_page_group(&merge->threads[t]->groups, page, i);
-					HsGroup *kept = hs_group_index_enter(&index, merge->stage, group);
-
-					if (kept == group)
-						distinct[rows++] = group;
-					else
-						merge_group(merge->threads[0], kept, group);
-				}
-	segment->rows = rows;
+	for (int p = 0; p < merge->partitions_per_task; p++)
+		for (HsGroupPage *page = pages[p]; page; page = page->next)
+			for (int i = 0; i < page->count; i++)
+				distinct[count++] = hs_page_group(layout, page, i);
 	write_columns(merge, &worker->results, distinct, segment);
 	hs_arena_free(&index.arena);
-	hs_arena_free(&arena);
 }
 
 static HsTable *

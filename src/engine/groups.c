@@ -33,8 +33,8 @@ first_slot(const HsGroupIndex *index, uint32_t hash)
 	return (hash << HS_PARTITION_BITS | hash >> (32 - HS_PARTITION_BITS)) >> (32 - index->bits);
 }
 
-void
-hs_group_index_reset(HsGroupIndex *index, int64_t capacity)
+static void
+reset_index(HsGroupIndex *index, int64_t capacity)
 {
 	int bits = hs_bit_width(2 * capacity - 1);
 
@@ -50,8 +50,9 @@ hs_group_index_reset(HsGroupIndex *index, int64_t capacity)
 	index->count = 0;
 }
 
-HsGroup *
-hs_group_index_enter(HsGroupIndex *index, const HsStage *stage, HsGroup *group)
+/* Returns the group with the same keys if there is one; else enters `place`, and returns it. */
+HS_INLINE HsGroup *
+enter_group(HsGroupIndex *index, const HsStage *stage, const HsGroup *group, HsGroup *place)
 {
 	size_t mask = ((size_t) 1 << index->bits) - 1;
 	size_t at = first_slot(index, group->hash);
@@ -67,9 +68,9 @@ hs_group_index_enter(HsGroupIndex *index, const HsStage *stage, HsGroup *group)
 		if (equal)
 			return other;
 	}
-	index->slots[at] = slot_tag(group->hash) | (uintptr_t) group;
+	index->slots[at] = slot_tag(group->hash) | (uintptr_t) place;
 	index->count++;
-	return group;
+	return place;
 }
 
 void
@@ -86,7 +87,7 @@ hs_groups_init(HsGroups *groups, HsWorker *worker, const HsStage *stage,
 	groups->first_state =
 		stage->noutputs + (stage->noutputs > stage->nkeys ? HS_DIVIDE_UP(stage->noutputs, 64) : 0);
 	groups->group_size = sizeof(HsGroup) + (groups->first_state + nstates) * sizeof(HsWord);
-	hs_group_index_reset(&groups->index, stage->nkeys > 0 ? 2 * HS_BATCH : 2);
+	reset_index(&groups->index, stage->nkeys > 0 ? 2 * HS_BATCH : 2);
 }
 
 /* Makes sure that the index can take a batch of new groups. */
@@ -110,11 +111,11 @@ make_room(HsGroups *groups, int count)
 				groups->lookups < index->count + index->count / 8)
 				groups->unindexed = 16 * index->count;
 			groups->lookups = 0;
-			hs_group_index_reset(index, 1 << (CACHED_INDEX_BITS - 1));
+			reset_index(index, 1 << (CACHED_INDEX_BITS - 1));
 			return;
 		}
 	}
-	hs_group_index_reset(index, 2 * (groups->count + count));
+	reset_index(index, 2 * (groups->count + count));
 	for (int partition = 0; partition < HS_PARTITIONS; partition++)
 		for (HsGroupPage *page = groups->partitions[partition]; page; page = page->next)
 		{
@@ -125,7 +126,8 @@ make_room(HsGroups *groups, int count)
 					__builtin_prefetch(
 						&index
 							 ->slots[first_slot(index, hs_page_group(groups, page, i + 16)->hash)]);
-				hs_group_index_enter(index, groups->stage, hs_page_group(groups, page, i));
+				enter_group(index, groups->stage, hs_page_group(groups, page, i),
+							hs_page_group(groups, page, i));
 			}
 		}
 }
@@ -163,9 +165,10 @@ allocate_group(HsGroups *groups, uint32_t hash)
 	return hs_page_group(groups, page, page->count++);
 }
 
-/* Moves the distinct groups to the front of the partition's pages, and frees those left over. */
-static void
-compact_partition(HsGroups *groups, HsGroupPage **pages, HsGroupMerger merge, void *arg)
+/* The distinct groups move to the front, where the writing never overtakes the reading. */
+int64_t
+hs_compact_pages(const HsGroups *layout, HsGroupPage **pages, HsGroupIndex *index,
+				 HsGroupMerger merge, void *arg, HsGroupPage **spare)
 {
 	HsGroupPage *target = *pages;
 	HsGroupPage *filled = NULL;
@@ -174,51 +177,63 @@ compact_partition(HsGroups *groups, HsGroupPage **pages, HsGroupMerger merge, vo
 
 	for (HsGroupPage *page = *pages; page; page = page->next)
 		total += page->count;
-	hs_group_index_reset(&groups->index, total);
+	if (total < 2)
+		return total;
+	reset_index(index, total);
 	for (HsGroupPage *page = *pages; page; page = page->next)
 		for (int i = 0, count = page->count; i < count; i++)
 		{
+			if (i + 16 < count)
+			{
+				__builtin_prefetch((char *) hs_page_group(layout, page, i + 16) + 1024);
+				__builtin_prefetch(
+					&index->slots[first_slot(index, hs_page_group(layout, page, i + 16)->hash)]);
+				__builtin_prefetch(slot_group(
+					index->slots[first_slot(index, hs_page_group(layout, page, i + 8)->hash)]));
+			}
 			if (used == target->capacity)
 			{
 				target = target->next;
 				used = 0;
 			}
 
-			HsGroup *group = memmove(hs_page_group(groups, target, used),
-									 hs_page_group(groups, page, i), groups->group_size);
-			HsGroup *kept = hs_group_index_enter(&groups->index, groups->stage, group);
+			HsGroup *group = hs_page_group(layout, page, i);
+			HsGroup *place = hs_page_group(layout, target, used);
+			HsGroup *kept = enter_group(index, layout->stage, group, place);
 
-			if (kept == group)
-				used++;
-			else
+			used += kept == place;
+			if (kept != place)
 				merge(arg, kept, group);
+			else if (place != group)
+				memcpy(place, group, layout->group_size);
 		}
-	groups->count -= total - groups->index.count;
 
 	for (HsGroupPage *page = *pages, *next; page; page = next)
 	{
-		bool is_spare = filled == target;
+		HsGroupPage **list = filled == target ? spare : &filled;
 
 		next = page->next;
 		page->count = page == target ? used : page->capacity;
-		if (is_spare && page->capacity < PAGE_GROUPS)
+		if (list == spare && page->capacity < PAGE_GROUPS)
 			continue;
-		page->next = is_spare ? groups->spare : filled;
-		*(is_spare ? &groups->spare : &filled) = page;
+		page->next = *list;
+		*list = page;
 	}
 	*pages = filled;
+	return index->count;
 }
 
 void
 hs_groups_compact(HsGroups *groups, HsGroupMerger merge, void *arg)
 {
+	groups->count = 0;
 	for (int partition = 0; partition < HS_PARTITIONS; partition++)
-		if (groups->partitions[partition])
-		{
-			hs_poll(groups->worker);
-			compact_partition(groups, &groups->partitions[partition], merge, arg);
-		}
-	hs_group_index_reset(&groups->index, 1 << (CACHED_INDEX_BITS - 1));
+	{
+		hs_poll(groups->worker);
+		groups->count += hs_compact_pages(groups, &groups->partitions[partition], &groups->index,
+										  merge, arg, &groups->spare);
+	}
+	reset_index(&groups->index, 1 << (CACHED_INDEX_BITS - 1));
 	groups->map.valid = false;
 }
 

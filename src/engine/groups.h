@@ -87,11 +87,12 @@ extern void hs_groups_find(HsGroups *groups, HsVector *registers, int count, HsG
 typedef void (*HsGroupMerger)(void *arg, HsGroup *into, const HsGroup *from);
 extern void hs_groups_compact(HsGroups *groups, HsGroupMerger merge, void *arg);
 
-/* Makes the index empty, with room for that many groups. */
-extern void hs_group_index_reset(HsGroupIndex *index, int64_t capacity);
-
-/* Returns the group with the same keys if there is one; else enters this one, and returns it. */
-extern HsGroup *hs_group_index_enter(HsGroupIndex *index, const HsStage *stage, HsGroup *group);
+/*
+ * Merges the duplicates in a list of pages, with any index and on any thread. Returns how many
+ * groups are left. Full-sized pages that are left over go to *spare.
+ */
+extern int64_t hs_compact_pages(const HsGroups *layout, HsGroupPage **pages, HsGroupIndex *index,
+								HsGroupMerger merge, void *arg, HsGroupPage **spare);
 
 static inline HsGroup *
 hs_page_group(const HsGroups *groups, HsGroupPage *page, int number)

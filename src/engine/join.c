@@ -15,7 +15,7 @@
 
 /* A bitmap may take this many bits for each row held, and for each morsel that will probe it. */
 #define BITS_PER_ROW 256
-#define BITS_PER_MORSEL 65536
+#define BITS_PER_MORSEL 262144
 
 #define MAX_COUNTING_TASKS 8 /* each reads every row */
 
@@ -278,7 +278,7 @@ hs_join_build(HsRun *run, const HsJoin *join, const HsSegment *input, int64_t so
 		uint64_t span = (uint64_t) key->max - key->min;
 
 		if (key->min <= key->max && span < (uint64_t) input->rows * BITS_PER_ROW +
-											   (uint64_t) (source_morsels + 4) * BITS_PER_MORSEL)
+											   (uint64_t) (source_morsels + 1) * BITS_PER_MORSEL)
 		{
 			table->min = key->min;
 			table->range = span + 1;

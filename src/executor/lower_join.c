@@ -160,21 +160,39 @@ rows_held(const HsOperation *operation)
 																		: operation->rows;
 }
 
-/* Adds a filter on each of `targets` by the same key of a side that has been computed. */
-static List *
-offer_keys(List *filters, HsPipeline *side, List *keys, List *targets, bool is_worthwhile)
+/* Has the side fewer than half as many rows as its key could have values? */
+static bool
+is_selective(const HsOperation *operation, const HsPipeline *side, Expr *key)
 {
-	ListCell *key;
-	ListCell *target;
+	List *vars = hs_add_vars(NIL, key);
+	double values = vars ? rows_read(side->attempt, operation, linitial_node(Var, vars)->varno) : 0;
 
-	forboth(key, keys, target, targets)
+	return 2 * (double) side->table->rows <
+		   (values > 0 ? values : rows_read(side->attempt, operation, 0) / 4);
+}
+
+/* Adds filters for the other side, by the keys of one that has been materialised. */
+static List *
+offer_keys(List *filters, const HsOperation *join, int side, HsPipeline *rows, List *keys)
+{
+	ListCell *cell;
+
+	foreach(cell, keys)
 	{
-		HsClass class = hs_pipeline_value(side, lfirst(key)).format.class;
-		HsKeyFilter filter = {.keys = hs_pipeline_branch(side, list_make1(lfirst(key))),
-							  .key = lfirst(key)};
+		List *args = list_nth_node(OpExpr, join->equalities, foreach_current_index(cell))->args;
+		HsValue key = hs_pipeline_value(rows, lfirst(cell));
 
-		if (IsA(lfirst(target), Var) && (class == HS_CLASS_INTEGER || class == HS_CLASS_UUID))
-			filters = lappend(filters, hs_move_filter(&filter, lfirst(target), is_worthwhile));
+		if (!IsA(list_nth(args, !side), Var) ||
+			(key.format.class != HS_CLASS_INTEGER && key.format.class != HS_CLASS_UUID) ||
+			!is_selective(side ? join->inner : join->input, rows, list_nth(args, side)))
+			continue;
+
+		/* A probe on several keys must hash them, which is costly beside a filter on one. */
+		HsKeyFilter filter = {.keys = hs_pipeline_branch(rows, list_make1(lfirst(cell))),
+							  .key = lfirst(cell)};
+
+		filters = lappend(filters, hs_move_filter(&filter, list_nth(args, !side),
+												  side == 0 || list_length(keys) > 1));
 	}
 	return filters;
 }
@@ -223,18 +241,6 @@ lower_side(HsAttempt *attempt, HsOperation *join, int side, List *needed, List *
 	result.keys = hs_pipeline_define(result.pipeline, exprs);
 	hs_pipeline_retain(result.pipeline, hs_add_vars(needed, result.keys));
 	return result;
-}
-
-/* Has the side lost most of the rows of the table that its first key comes from? */
-static bool
-is_selective(const HsAttempt *attempt, const HsOperation *join, int side, const HsPipeline *rows)
-{
-	const HsOperation *operation = side ? join->inner : join->input;
-	List *vars = hs_add_vars(NIL, key_expressions(join, side));
-	double base = vars ? rows_read(attempt, operation, linitial_node(Var, vars)->varno) : 0;
-
-	return 2 * (double) rows->table->rows <
-		   (base > 0 ? base : rows_read(attempt, operation, 0) / 4);
 }
 
 static HsPipeline *
@@ -332,6 +338,23 @@ join_fully(HsPipeline *outer, HsPipeline *inner, List *pairs, List *conditions, 
 	return hs_append_pipelines(left, vars, rest, vars, vars);
 }
 
+/* The planner may have taken a large side for a small one. */
+static void
+hold_the_smaller(Side *outer, Side *inner, const HsOperation *join)
+{
+	Side large = *inner;
+
+	if ((double) large.pipeline->table->rows <
+		REDUCTION_RATIO * Max(join->input->rows, join->inner->rows))
+		return;
+	hs_pipeline_materialise(outer->pipeline);
+	if (outer->pipeline->table->rows >= large.pipeline->table->rows)
+		return;
+	large.pipeline->stage = outer->pipeline->stage;
+	*inner = *outer;
+	*outer = large;
+}
+
 HsPipeline *
 hs_lower_join(HsAttempt *attempt, HsOperation *join, List *needed, List *filters)
 {
@@ -352,21 +375,19 @@ hs_lower_join(HsAttempt *attempt, HsOperation *join, List *needed, List *filters
 	{
 		outer = lower_side(attempt, join, 0, needed, outer_filters);
 		hs_pipeline_materialise(outer.pipeline);
-		if (2 * (double) outer.pipeline->table->rows < rows_held(join->inner) &&
-			is_selective(attempt, join, 0, outer.pipeline))
-			inner_filters = offer_keys(inner_filters, outer.pipeline, outer.keys,
-									   key_expressions(join, 1), true);
+		if (2 * (double) outer.pipeline->table->rows < rows_held(join->inner))
+			inner_filters = offer_keys(inner_filters, join, 0, outer.pipeline, outer.keys);
 		inner = lower_side(attempt, join, 1, needed, inner_filters);
 	}
 	else
 	{
 		inner = lower_side(attempt, join, 1, needed, inner_filters);
 		hs_pipeline_materialise(inner.pipeline);
-		if ((join->join_type == JOIN_INNER || join->join_type == JOIN_SEMI) &&
-			is_selective(attempt, join, 1, inner.pipeline))
-			outer_filters = offer_keys(outer_filters, inner.pipeline, inner.keys,
-									   key_expressions(join, 0), false);
+		if (join->join_type == JOIN_INNER || join->join_type == JOIN_SEMI)
+			outer_filters = offer_keys(outer_filters, join, 1, inner.pipeline, inner.keys);
 		outer = lower_side(attempt, join, 0, needed, outer_filters);
+		if (join->join_type == JOIN_INNER)
+			hold_the_smaller(&outer, &inner, join);
 	}
 
 	foreach(cell, join->equalities)

@@ -13,6 +13,7 @@
 #include "utils/snapmgr.h"
 
 #include "executor/node.h"
+#include "monitor/declined.h"
 #include "settings.h"
 
 #define STREAM_PAGES 8192
@@ -33,6 +34,30 @@ streams_in_parts(const HsNodeState *state)
 }
 
 static void
+note_decision(const HsNodeState *state)
+{
+	const HsDecision *decision = &state->decision;
+	HsCause cause = HS_CAUSE_MODEL;
+	const char *detail = hs_reason_name(decision->reason);
+
+	if (decision->algorithm != HS_POSTGRES)
+	{
+		cause = HS_CAUSE_NONE;
+		detail = psprintf("%s on %s", hs_operator_name(state->outline->workload.twin.operator),
+						  hs_algorithm_name(decision->algorithm));
+	}
+	else if (decision->reason == HS_REASON_FALLBACK)
+	{
+		cause = HS_CAUSE_GAVE_UP;
+		detail = "in a recent run";
+	}
+	else if (decision->reason == HS_REASON_FORCED || decision->reason == HS_REASON_OBSERVING)
+		cause = HS_CAUSE_SETTING;
+	hs_note_cause(state->outline->workload.query_id, cause, detail,
+				  state->css.ss.ps.plan->total_cost);
+}
+
+static void
 decide(HsNodeState *state, bool explain_only)
 {
 	state->decision = (HsDecision){.algorithm = HS_POSTGRES};
@@ -40,6 +65,8 @@ decide(HsNodeState *state, bool explain_only)
 	{
 		state->outline->workload.streams = streams_in_parts(state);
 		state->decision = hs_decide_node(&state->outline->workload, explain_only);
+		if (!explain_only || hs_is_asked_why())
+			note_decision(state);
 	}
 	state->progress = HS_DECIDED;
 }
@@ -137,6 +164,8 @@ start_stages(HsNodeState *state)
 
 	state->stream = NULL;
 	state->give_up = describe(fault);
+	hs_note_cause(outline->workload.query_id, HS_CAUSE_GAVE_UP, state->give_up,
+				  state->css.ss.ps.plan->total_cost);
 	hs_record_give_up(&outline->workload, &state->decision, hs_milliseconds_since(attempt->started),
 					  state->give_up, own_doing);
 	state->decision.algorithm = HS_POSTGRES;

@@ -8,6 +8,7 @@
 #include "utils/timestamp.h"
 
 #include "model/estimate.h"
+#include "monitor/declined.h"
 #include "monitor/log.h"
 #include "monitor/resources.h"
 #include "monitor/rows.h"
@@ -193,5 +194,6 @@ hs_reset(PG_FUNCTION_ARGS)
 	state->counters = counters;
 	state->changes++;
 	hs_state_unlock();
+	hs_declined_reset();
 	PG_RETURN_VOID();
 }

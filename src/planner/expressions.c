@@ -21,6 +21,30 @@ hs_decline(HsTranslation *translation, const char *obstacle)
 	return NULL;
 }
 
+/* The scalar subquery that sets a parameter, if it aggregates a CTE. As a join, it can share that.
+ */
+static SubPlan *
+cte_total(PlannerInfo *root, const Param *param)
+{
+	ListCell *cell;
+
+	foreach(cell, param->paramkind == PARAM_EXEC ? root->init_plans : NIL)
+	{
+		SubPlan *subplan = lfirst(cell);
+		PlannerInfo *level = list_nth(root->glob->subroots, subplan->plan_id - 1);
+		const Query *query = level->parse;
+
+		if (subplan->subLinkType == EXPR_SUBLINK &&
+			linitial_int(subplan->setParam) == param->paramid && query->hasAggs &&
+			!query->groupClause && !query->groupingSets && !query->hasTargetSRFs &&
+			list_length(query->rtable) == 1 &&
+			linitial_node(RangeTblEntry, query->rtable)->rtekind == RTE_CTE &&
+			level->init_plans == NIL)
+			return subplan;
+	}
+	return NULL;
+}
+
 static Node *
 translate_node(Node *node, void *context)
 {
@@ -47,6 +71,8 @@ translate_node(Node *node, void *context)
 		return defined ? (Node *) copyObject(defined->expr)
 					   : translate_node((Node *) ((PlaceHolderVar *) node)->phexpr, level);
 	}
+	if (IsA(node, Param) && level->translation->shared && cte_total(level->root, (Param *) node))
+		return (Node *) copyObject(cte_total(level->root, (Param *) node));
 	if (IsA(node, AlternativeSubPlan))
 		return translate_node(linitial(((AlternativeSubPlan *) node)->subplans), level);
 	if (IsA(node, CurrentOfExpr))

@@ -19,6 +19,7 @@
 
 #include "compat.h"
 #include "executor/node.h"
+#include "monitor/declined.h"
 #include "monitor/shared.h"
 #include "planner/joins.h"
 #include "planner/planner.h"
@@ -31,6 +32,8 @@ typedef struct Planning
 	bool active;
 	bool is_cursor;
 	HTAB *joins;
+	List *obstacles; /* Strings */
+	bool has_node;
 } Planning;
 
 static Planning *planning;
@@ -174,6 +177,14 @@ inspects_storage(Node *node, void *context)
 		   expression_tree_walker(node, inspects_storage, context);
 }
 
+static void *
+note_obstacle(const char *obstacle)
+{
+	planning->obstacles =
+		list_append_unique(planning->obstacles, makeString(unconstify(char *, obstacle)));
+	return NULL;
+}
+
 static HsPlan *
 translate_path(PlannerInfo *root, RelOptInfo *final_rel, Path *path, bool is_result)
 {
@@ -183,7 +194,10 @@ translate_path(PlannerInfo *root, RelOptInfo *final_rel, Path *path, bool is_res
 				   .rows = path->rows};
 
 	if (!find_extent(root, goal.limited ? *hs_path_input(path) : path, &goal.extent))
-		return NULL;
+		return root->rowMarks ? note_obstacle("a locking clause")
+			   : root->parse->hasTargetSRFs
+				   ? note_obstacle("a set-returning function in the select list")
+				   : NULL;
 	/* A set operation's path can have one more column, which tells the sides apart. */
 	if (root->parse->setOperations &&
 		list_length(goal.outputs) > list_length(root->parse->targetList))
@@ -193,19 +207,28 @@ translate_path(PlannerInfo *root, RelOptInfo *final_rel, Path *path, bool is_res
 		return NULL;
 	for (PlannerInfo *level = root; level; level = level->parent_root)
 		if (inspects_storage((Node *) level->parse, NULL))
-			return NULL;
+			return note_obstacle("a function that inspects how values are stored");
 	if (is_result)
 		goal.order = hs_clause_terms(root, root->parse->sortClause);
 	else if (!find_order(root, path, &goal.order))
-		return NULL;
+		return note_obstacle("an order that only an index gives");
 
 	HsPlan *plan = hs_translate(&translation, root, &goal);
 
+	if (plan == NULL)
+		return note_obstacle(translation.obstacle);
+
 	/* With nothing to add to a subquery, leave it to that level's own node. */
-	return plan && (plan->root->kind != HS_OPERATION_PROJECT || root->parse->setOperations ||
-					root->parse->groupingSets || root->placeholder_list)
+	return plan->root->kind != HS_OPERATION_PROJECT || root->parse->setOperations ||
+				   root->parse->groupingSets || root->placeholder_list
 			   ? plan
 			   : NULL;
+}
+
+static bool
+is_cheap(const Path *path)
+{
+	return hs_algorithm == HS_ALGORITHM_AUTO && path->total_cost < hs_min_cost;
 }
 
 static void
@@ -221,9 +244,13 @@ wrap_highest(PlannerInfo *root, RelOptInfo *final_rel, Path **link)
 
 		/* Stock can stop early where we cannot. */
 		partly_read |= IsA(path, LimitPath) && ((LimitPath *) path)->limitCount;
-		if (path->param_info || (partly_read && !blocks(path)) ||
-			(hs_algorithm == HS_ALGORITHM_AUTO && path->total_cost < hs_min_cost))
+		if (path->param_info || is_cheap(path))
 			return;
+		if (partly_read && !blocks(path))
+		{
+			note_obstacle("a LIMIT or cursor that lets stock stop early");
+			return;
+		}
 
 		HsPlan *plan = translate_path(root, final_rel, path, is_result);
 
@@ -234,6 +261,7 @@ wrap_highest(PlannerInfo *root, RelOptInfo *final_rel, Path **link)
 		if (plan && !bounded)
 		{
 			*link = wrap(path, plan, final_rel);
+			planning->has_node = true;
 			return;
 		}
 		if (is_gather(path) || root->parse->setOperations)
@@ -247,9 +275,11 @@ static bool
 is_eligible(PlannerInfo *root)
 {
 	if (root->parse->commandType != CMD_SELECT && root->parse->commandType != CMD_INSERT)
-		return false;
+		return note_obstacle("a statement that changes rows");
 	for (PlannerInfo *level = root; level; level = level->parent_root)
-		if (level->parse->hasRecursive || (level != root && level->plan_params))
+		if (level->parse->hasRecursive)
+			return note_obstacle("recursion");
+		else if (level != root && level->plan_params)
 			return false;
 	return root->simple_rel_array_size > 0;
 }
@@ -262,7 +292,11 @@ on_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, Re
 
 	if (next_upper_hook)
 		next_upper_hook(root, stage, input, output, extra);
-	if (stage == UPPERREL_FINAL && planning && planning->active && is_eligible(root))
+	if (stage != UPPERREL_FINAL || planning == NULL || !planning->active || output->pathlist == NIL)
+		return;
+
+	/* The paths are in order of cost. */
+	if (!is_cheap(llast(output->pathlist)) && is_eligible(root))
 		foreach(cell, output->pathlist)
 			wrap_highest(root, output, (Path **) &lfirst(cell));
 }
@@ -282,6 +316,18 @@ on_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo 
 										.restrictions = extra->restrictlist});
 }
 
+static void
+note_causes(const Planning *done, const Query *query, double cost)
+{
+	ListCell *cell;
+
+	if (!done->has_node && hs_algorithm == HS_ALGORITHM_AUTO && cost < hs_min_cost)
+		hs_note_cause(query->queryId, HS_CAUSE_TOO_CHEAP, "below hybrid_sched.min_cost", cost);
+	else
+		foreach(cell, done->obstacles)
+			hs_note_cause(query->queryId, HS_CAUSE_UNSUPPORTED, strVal(lfirst(cell)), cost);
+}
+
 static PlannedStmt *
 on_planning(Query *query, const char *text, int options, ParamListInfo params)
 {
@@ -289,8 +335,12 @@ on_planning(Query *query, const char *text, int options, ParamListInfo params)
 	Planning this = {.is_cursor = options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL)};
 	PlannedStmt *result;
 
-	this.active = hs_enabled && hs_mode != HS_MODE_OFF && !query->hasModifyingCTE &&
-				  !hs_snapshots_can_expire() && hs_extension_is_created();
+	bool is_on = hs_enabled && hs_mode != HS_MODE_OFF && hs_extension_is_created();
+
+	this.active = is_on && !query->hasModifyingCTE && !hs_snapshots_can_expire();
+	if (is_on && !this.active)
+		this.obstacles = list_make1(makeString(
+			query->hasModifyingCTE ? "a statement that changes rows" : "old_snapshot_threshold"));
 	planning = &this;
 	PG_TRY();
 	{
@@ -301,6 +351,11 @@ on_planning(Query *query, const char *text, int options, ParamListInfo params)
 		planning = outer;
 	}
 	PG_END_TRY();
+	if (is_on)
+		note_causes(&this, query, result->planTree->total_cost);
+	else
+		hs_note_cause(query->queryId, HS_CAUSE_SETTING,
+					  "hybrid_sched.enabled or hybrid_sched.mode is off", 0);
 	return result;
 }
 

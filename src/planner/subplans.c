@@ -249,6 +249,19 @@ join_membership(Attachment *attachment, SubPlan *subplan, PlannerInfo *root)
 									(Expr *) makeBoolConst(false, false), NULL));
 }
 
+/* An aggregate with no grouping gives one row at most. */
+static Node *
+join_total(Attachment *attachment, PlannerInfo *root)
+{
+	HsOperation *total =
+		hs_translate_subquery(attachment->translation, root, makeAlias("total", NIL));
+
+	if (total == NULL)
+		return NULL;
+	left_join(attachment, hs_join_subplans(attachment->translation, total, &(List *){NIL}), NIL);
+	return (Node *) hs_operation_column(total, 1);
+}
+
 static Node *
 replace_subplans(Node *node, void *context)
 {
@@ -264,6 +277,8 @@ replace_subplans(Node *node, void *context)
 
 	if (subplan->subLinkType == ANY_SUBLINK && subplan->parParam == NIL)
 		value = join_membership(attachment, subplan, root);
+	else if (subplan->setParam)
+		value = join_total(attachment, root);
 	else if (subplan->subLinkType == EXISTS_SUBLINK || subplan->subLinkType == EXPR_SUBLINK)
 		value = join_correlated(attachment, subplan, root);
 	if (value == NULL)

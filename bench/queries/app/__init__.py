@@ -2,12 +2,10 @@
 
 from pathlib import Path
 
-from bench.queries.workload import Query, Workload
+from bench.queries.workload import Workload, read_queries
 
 HERE = Path(__file__).parent
 
 
 def workload() -> Workload:
-    lines = (line.partition(": ") for line in (HERE / "queries.txt").read_text().splitlines())
-    queries = [Query(name, sql) for name, _, sql in lines]
-    return Workload("app", queries, (HERE / "schema.sql").read_text())
+    return Workload("app", read_queries(HERE / "queries.txt"), (HERE / "schema.sql").read_text())

@@ -1,0 +1,76 @@
+"""why() and the view declined."""
+
+import psycopg
+import pytest
+
+TOTALS = "SELECT kind, sum(id) FROM t GROUP BY kind"
+
+
+@pytest.fixture(autouse=True)
+def table(db):
+    db.execute(
+        """CREATE TABLE t AS SELECT id, id % 7 AS kind FROM generate_series(1, 5000) id;
+        CREATE INDEX ON t (id);
+        ANALYZE t;
+        SELECT hybrid_sched.reset();
+        SET hybrid_sched.algorithm = cpu"""
+    )
+
+
+def why(db, query):
+    return db.connection.execute("SELECT * FROM hybrid_sched.why(%s)", [query]).fetchall()
+
+
+def declined(db):
+    return db.connection.execute(
+        "SELECT cause, detail, calls FROM hybrid_sched.declined WHERE query_id IS NOT NULL"
+    ).fetchall()
+
+
+@pytest.mark.parametrize(
+    ("query", "detail"),
+    [
+        ("SELECT count(*) FROM t WHERE random() < 0.5", "the volatile function random"),
+        ("SELECT max(ctid) FROM t", "a system column"),
+        ("SELECT ntile(3) OVER (ORDER BY kind) FROM t", "the window function ntile"),
+        ("SELECT mode() WITHIN GROUP (ORDER BY kind) FROM t", "the aggregate mode"),
+        ("SELECT * FROM t ORDER BY id LIMIT 3", "a LIMIT or cursor that lets stock stop early"),
+        ("SELECT * FROM t FOR UPDATE", "a locking clause"),
+        ("DELETE FROM t", "a statement that changes rows"),
+    ],
+)
+def test_why_names_what_is_unsupported(db, query, detail):
+    assert ("unsupported", detail) in why(db, query)
+    assert db.connection.execute("SELECT count(*) FROM t").fetchone() == (5000,)
+
+
+def test_why_tells_the_other_causes(db):
+    assert why(db, TOTALS) == [("accelerated", "aggregate on cpu")]
+    db.execute("RESET hybrid_sched.algorithm")
+    assert [cause for cause, _ in why(db, "SELECT * FROM t WHERE id = 1")] == ["too cheap"]
+    db.execute("SET hybrid_sched.enabled = off")
+    assert [cause for cause, _ in why(db, TOTALS)] == ["setting"]
+
+
+@pytest.mark.parametrize("text", ["SELECT 1; DROP TABLE t", "", "ANALYZE t"])
+def test_why_takes_one_query_and_runs_nothing(db, text):
+    with pytest.raises((psycopg.errors.InvalidParameterValue, psycopg.errors.SyntaxError)):
+        why(db, text)
+    assert db.connection.execute("SELECT count(*) FROM t").fetchone() == (5000,)
+
+
+def test_why_needs_the_right_to_read(db):
+    with pytest.raises(psycopg.errors.InsufficientPrivilege), db.connection.transaction():
+        db.execute("SET LOCAL ROLE pg_signal_backend")
+        why(db, TOTALS)
+
+
+def test_declined_counts_by_query_and_holds_no_constant(db):
+    for secret in (4711, 4712):
+        db.execute(f"SELECT count(*) FROM t WHERE id <> {secret} AND random() >= 0")
+    with pytest.raises(psycopg.errors.DivisionByZero):
+        db.execute("SELECT sum(id / kind) FROM t")
+    rows = declined(db)
+    assert ("unsupported", "the volatile function random", 2) in rows
+    assert ("gave up", "division by zero", 1) in rows
+    assert "471" not in str(rows)
