@@ -8,6 +8,26 @@ namespace hs
 namespace
 {
 
+/* The operations that make a value and do nothing else. */
+bool
+computes_value(int op)
+{
+	switch (op)
+	{
+#define HS_STRICT_CASE(name, nargs) case HS_OP_##name:
+		HS_WORD_OPS(HS_STRICT_CASE)
+		HS_TEXT_OPS(HS_STRICT_CASE)
+		case HS_OP_LOAD:
+		case HS_OP_AND:
+		case HS_OP_OR:
+		case HS_OP_IS_NULL:
+		case HS_OP_IF:
+			return true;
+		default:
+			return false;
+	}
+}
+
 class Lowering
 {
   public:
@@ -225,6 +245,9 @@ class Lowering
 				break;
 			default:
 			{
+				if (!computes_value(instruction.op)) /* the kernel would take it for another */
+					throw StageFault{HS_FAULT_DEVICE};
+
 				Step &step = emit(instruction);
 
 				step.result = define(pc);
