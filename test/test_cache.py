@@ -21,7 +21,8 @@ def create_noise(db, name, megabytes):
     """A table whose one column does not shrink. Returns its pages."""
     db.execute(
         f"""CREATE TABLE {name} WITH (autovacuum_enabled = off, fillfactor = 50) AS
-        SELECT hashint8extended(i, 0) AS noise FROM generate_series(1, {int(megabytes * 2**17)}) i"""
+        SELECT hashint8extended(i, 0) AS noise
+        FROM generate_series(1, {int(megabytes * 2**17)}) i"""
     )
     settle(db)
     return db.value(f"SELECT pg_relation_size('{name}') / 8192")
@@ -88,6 +89,16 @@ def test_a_table_in_use_is_cached_without_vacuum(db, algorithm):
     seen = [pages(db.check(QUERY, algorithm)) for _ in range(3)]
     assert seen[0][1] > 0
     assert seen[2][1] == 0
+
+
+def test_rows_of_stale_pages_reach_no_expression(db, algorithm):
+    create_table(db)
+    db.execute("UPDATE t SET n = id, kind = (id % 7)::text")
+    for query in ["SELECT sum(100000 / n) FROM t", "SELECT sum(kind::int), max(price) FROM t"]:
+        db.execute("INSERT INTO t VALUES (5000, 0, 'no number', 999.00)")
+        warm(db)
+        db.execute("DELETE FROM t WHERE id = 5000")
+        assert min(pages(db.check(query, algorithm))) > 0
 
 
 def test_a_wider_number_arrives(db, algorithm):
@@ -198,7 +209,9 @@ def test_failed_queries_leave_nothing_held(small):
     small.execute(
         """CREATE FUNCTION stop(n bigint, how text) RETURNS bigint IMMUTABLE LANGUAGE plpgsql AS $$
         BEGIN
-            IF how = 'exit' THEN PERFORM pg_terminate_backend(pg_backend_pid()), pg_sleep(10); END IF;
+            IF how = 'exit' THEN
+                PERFORM pg_terminate_backend(pg_backend_pid()), pg_sleep(10);
+            END IF;
             RAISE 'stopped';
         END $$"""
     )
@@ -213,7 +226,9 @@ def test_failed_queries_leave_nothing_held(small):
                 with pytest.raises(psycopg.Error):
                     victim.execute(query)
                 pid = victim.connection.pgconn.backend_pid if not victim.connection.closed else 0
-            wait_until(lambda pid=pid: not small.execute(f"SELECT FROM pg_stat_activity WHERE pid = {pid}"))
+            wait_until(
+                lambda pid=pid: not small.execute(f"SELECT FROM pg_stat_activity WHERE pid = {pid}")
+            )
             warm(small, NOISE.format("t"))  # would wait for ever on a claim
             small.execute("SELECT hybrid_sched.cache_drop('t')")
     # The table fits only if no segment is still pinned.
@@ -226,10 +241,11 @@ def test_failed_queries_leave_nothing_held(small):
     "settings",
     [
         {"hybrid_sched.cache_size": 0},
+        {"hybrid_sched.cache_size": "1000GB"},
         {"hybrid_sched.memory_limit": "8MB"},
         {"shared_buffers": "512kB", "hybrid_sched.max_threads": 8},
     ],
-    ids=["no cache", "no memory to fill it", "few buffers"],
+    ids=["no cache", "more than the machine has", "no memory to fill it", "few buffers"],
 )
 def test_a_shortage_costs_only_speed(new_cluster, settings):
     with Session(new_cluster(settings)) as db:
@@ -317,8 +333,9 @@ def test_loading_partitions_and_every_type(db):
         CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (500);
         CREATE TABLE high (span interval, p point, j jsonb, u uuid, price numeric, id int);
         ALTER TABLE t ATTACH PARTITION high DEFAULT;
-        INSERT INTO t SELECT i, round(i / 7.0, i / 500), md5(i::text)::uuid, to_jsonb(i), point(i, i),
-            nullif(i % 3, 0) * interval '1 day' FROM generate_series(1, 999) i"""
+        INSERT INTO t SELECT i, round(i / 7.0, i / 500), md5(i::text)::uuid, to_jsonb(i),
+            point(i, i), nullif(i % 3, 0) * interval '1 day'
+        FROM generate_series(1, 999) i"""
     )
     settle(db)
     loaded = db.value("SELECT hybrid_sched.cache_load('t')")

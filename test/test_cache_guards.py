@@ -169,7 +169,9 @@ def test_databases_with_the_same_oids(new_cluster):
     # A standby replays DROP DATABASE without calling any hook.
     with standby_of(primary) as standby, Session(primary) as admin, Session(standby) as watcher:
         for value in (1, 2):
-            admin.execute(f"CREATE DATABASE copy OID 60000 STRATEGY file_copy TEMPLATE source_{value}")
+            admin.execute(
+                f"CREATE DATABASE copy OID 60000 STRATEGY file_copy TEMPLATE source_{value}"
+            )
             catch_up(admin, watcher)
             for server in (primary, standby):
                 for database in ("copy", f"source_{value}"):

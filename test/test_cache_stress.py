@@ -87,7 +87,10 @@ def read(cluster, rng, done, reads):
             query = fill_in(rng.choice(QUERIES), rng)
             db.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
             # Ours goes first, and meets pages that have no hint bits yet.
-            outcomes = [(each, db.run(query, each)) for each in rng.choices(["cpu", "cuda"], k=4)]
+            outcomes = []
+            for algorithm in rng.sample(["cpu", "cuda"], 2):
+                db.force(algorithm)
+                outcomes += [(algorithm, db.observe(query)) for _ in range(4)]
             stock = db.run(query, "stock")
             db.execute("COMMIT")
             for algorithm, outcome in outcomes:
@@ -106,8 +109,10 @@ def stress(new_cluster, seed, reads):
         db.wait_for_gpu()
         for t in TABLES:
             db.execute(
-                f"""CREATE TABLE {t} (id int, n bigint, kind text, price numeric, pad text, extra int)
-                    WITH (fillfactor = 12); CREATE INDEX ON {t} (id);
+                f"""CREATE TABLE {t} (
+                    id int, n bigint, kind text, price numeric, pad text, extra int
+                ) WITH (fillfactor = 12);
+                CREATE INDEX ON {t} (id);
                 {FILL.format(t=t, r=1, low=1, high=ROWS)}"""
             )
     done = threading.Event()

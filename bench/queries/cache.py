@@ -56,7 +56,8 @@ def measure_filling(cluster: Cluster, workload: Workload, query: Query) -> None:
 def measure_size(cluster: Cluster, workload: Workload) -> None:
     with cluster.connect(workload.name) as connection:
         connection.execute(
-            """SELECT hybrid_sched.cache_load('lineitem', array_agg(attname::text)) FROM pg_attribute
+            """SELECT hybrid_sched.cache_load('lineitem', array_agg(attname::text))
+            FROM pg_attribute
             WHERE attrelid = 'lineitem'::regclass AND attnum > 0 AND attname <> 'l_comment'"""
         )
         [(cached, heap)] = connection.execute(

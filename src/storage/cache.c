@@ -76,24 +76,21 @@ hs_cache_begin(const HsCacheScan *scan, bool is_new_use)
 
 	HsCachedTable *table = table_for(scan);
 
-	if (table == NULL)
+	if (table == NULL && scan->may_fill)
 	{
 		LWLockRelease(hs_cache->lock);
 		LWLockAcquire(hs_cache->lock, LW_EXCLUSIVE);
 		table = hs_cache->closed ? NULL : hs_enter_table(scan);
-		if (table == NULL && scan->may_fill)
-			hs_cache->refusals++;
+		hs_cache->refusals += table == NULL;
 		for (int i = 0; table && i < scan->nwanted; i++)
 			adopt_format(table, scan->wanted[i]);
 	}
 	if (table && is_new_use)
 	{
-		SpinLockAcquire(&table->use_lock);
-		table->scans++;
+		pg_atomic_fetch_add_u64(&table->scans, 1);
 		hs_heat_up(&table->heat, now);
 		for (int i = 0; i < scan->nwanted; i++)
 			hs_heat_up(&table->columns[scan->wanted[i].attnum - 1].heat, now);
-		SpinLockRelease(&table->use_lock);
 	}
 	LWLockRelease(hs_cache->lock);
 	return table != NULL;

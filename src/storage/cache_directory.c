@@ -55,7 +55,7 @@ hs_enter_table(const HsCacheScan *scan)
 	memset(table, 0, size);
 	table->key = scan->key;
 	table->nattributes = scan->nattributes;
-	SpinLockInit(&table->use_lock);
+	pg_atomic_init_u64(&table->scans, 0);
 	dlist_push_head(bucket_of(scan->key.database, scan->key.relation), &table->in_bucket);
 	dlist_push_tail(&hs_cache->tables, &table->in_cache);
 	hs_cache->ntables++;

@@ -24,6 +24,7 @@
 
 #define HUGE_PAGE_SIZE ((size_t) 2 << 20)
 #define MIN_CAPACITY ((size_t) 1 << 20)
+#define MAX_CAPACITY ((size_t) 1 << 40) /* the allocator's */
 
 typedef struct Header
 {
@@ -39,7 +40,7 @@ typedef struct Usage
 } Usage;
 
 static Usage *usage;
-static char *mapping;
+static char *mapping = MAP_FAILED;
 static char *region;
 static dsa_area *area;
 static int area_tranche;
@@ -47,7 +48,7 @@ static int area_tranche;
 size_t
 hs_cache_capacity(void)
 {
-	return Max((size_t) hs_cache_size_kb * 1024, MIN_CAPACITY);
+	return Min(Max((size_t) hs_cache_size_kb * 1024, MIN_CAPACITY), MAX_CAPACITY);
 }
 
 static void
@@ -84,14 +85,13 @@ hs_cache_memory_start(int tranche)
 	size_t size = hs_cache_capacity() + 2 * HUGE_PAGE_SIZE;
 
 	/* After a crash, the postmaster still has the old one. */
-	if (mapping)
+	if (mapping != MAP_FAILED)
 		munmap(mapping, size);
 
 	/* Huge pages need the address and the offset aligned alike, so find a place first. */
 	mapping = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (mapping == MAP_FAILED)
-		region = MAP_FAILED, mapping = NULL;
-	else
+	region = MAP_FAILED;
+	if (mapping != MAP_FAILED)
 		region = mmap(mapping + -(uintptr_t) mapping % HUGE_PAGE_SIZE, size - HUGE_PAGE_SIZE,
 					  PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 	if (region == MAP_FAILED)

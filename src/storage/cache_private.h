@@ -6,13 +6,12 @@
 #define HS_STORAGE_CACHE_PRIVATE_H
 
 #include "lib/ilist.h"
-#include "storage/spin.h"
 
 #include "storage/cache.h"
 
 #define HS_CACHE_BUCKETS 4096
 
-/* A count of uses that fades; see cache_eviction.c. */
+/* A count of uses that fades. Scans add to it under a shared lock, since a lost one is harmless. */
 typedef struct HsHeat
 {
 	double uses;
@@ -41,8 +40,7 @@ typedef struct HsCachedTable
 	HsCacheSlot *slots;
 	int nslots;
 	int nattributes;
-	slock_t use_lock; /* with the cache's lock shared, guards `scans` and each heat */
-	int64 scans;
+	pg_atomic_uint64 scans;
 	int64 fills; /* of segments */
 	HsHeat heat;
 	int64 rows;

@@ -122,7 +122,7 @@ put_table(FunctionCallInfo fcinfo, const HsCacheKey *key)
 			   Min(table->pages, table->pages - table->live_pages + count_newly_stale_pages(key)));
 	hs_row_int(&row, table->bytes);
 	hs_row_int(&row, (int64) device_bytes);
-	hs_row_int(&row, table->scans);
+	hs_row_int(&row, (int64) pg_atomic_read_u64(&table->scans));
 	hs_row_int(&row, table->fills);
 	hs_rows_put(fcinfo, &row);
 	pfree(table);

@@ -52,7 +52,9 @@ def settle(db: Session) -> None:
 
 def cached(db: Session, column: str, table: str = "t") -> Any:
     """A column of the view hybrid_sched.cache, or None if the table is not there."""
-    rows = db.execute(f"SELECT {column} FROM hybrid_sched.cache WHERE relation = '{table}'::regclass")
+    rows = db.execute(
+        f"SELECT {column} FROM hybrid_sched.cache WHERE relation = '{table}'::regclass"
+    )
     return rows[0][0] if rows else None
 
 
@@ -60,7 +62,11 @@ def standby_of(primary: Cluster, settings: Mapping[str, object] | None = None) -
     """A streaming standby, not yet started."""
     standby = Cluster(settings)
     backup = [str(bindir() / "pg_basebackup"), "-R", "--no-sync", "-c", "fast"]
-    subprocess.run([*backup, "-d", primary.conninfo(), "-D", standby.directory], check=True, capture_output=True)
+    subprocess.run(
+        [*backup, "-d", primary.conninfo(), "-D", standby.directory],
+        check=True,
+        capture_output=True,
+    )
     for leftover in (".s.PGSQL.5432.lock", "server.log"):
         (standby.directory / leftover).unlink()
     return standby
