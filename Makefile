@@ -27,7 +27,8 @@ INSTALL_PARTS = base
 $(DATA_built): $(INSTALL_PARTS:%=sql/install/%.sql)
 	cat $^ >$@
 
-src/engine/%.o src/storage/%.o: CFLAGS += -O3 -fno-math-errno -fno-trapping-math
+src/engine/%.o src/storage/%.o src/compiler/derive.o src/compiler/json.o \
+	src/executor/distinct.o: CFLAGS += -O3 -fno-math-errno -fno-trapping-math
 
 $(basename $(wildcard test/unit/*.c bench/model/*.c)): %: %.o $(filter src/engine/% src/model/%,$(OBJS))
 	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(SHLIB_LINK) -o $@

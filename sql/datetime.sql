@@ -48,6 +48,7 @@ FROM unnest('{instant, wall, day}'::text[]) col, unnest('{+, -}'::text[]) sign,
      unnest('{1 day, 24 h, 1 month, -1 year 1 day -00:30, 0}'::text[]) length GROUP BY col
 UNION ALL VALUES
     (false, $$date_trunc('century', wall), date_trunc('millennium', wall), wall::date, wall::time, day::timestamp$$),
+    (true, $$instant + (id % 3) * interval '1 day', instant - interval '1 month 1 h' * (id % 3 - 1), day + nullif(id, 2) * interval '1 s'$$),
     (true, 'instant::date, instant::timestamp, instant::time, wall::timestamptz, day::timestamptz'),
     (true, 'wall < instant, wall + interval ''4 h'' = instant, day >= instant, day <> wall, later > day'),
     (false, $$instant AT TIME ZONE 'Asia/Kolkata', wall AT TIME ZONE 'america/new_york', wall AT TIME ZONE 'EST',
@@ -74,6 +75,9 @@ SELECT format('INSERT INTO verdicts SELECT %L, %2$L, agree_in(%1$L, %2$L)', zone
 FROM zones, unnest(ARRAY[
     $$SELECT date_trunc('day', instant), count(*) FROM around GROUP BY 1$$,
     $$SELECT date_trunc('hour', instant), date_trunc('month', wall), date_part('dow', day), count(*) FROM around GROUP BY 1, 2, 3$$,
+    $$SELECT to_char(instant, 'YYYY-MM-DD Dy'), to_char(wall, 'Mon YY'), date_trunc('hour', instant)::text, count(*)
+      FROM around GROUP BY 1, 2, 3$$,
+    $$SELECT to_char(instant, 'DD HH24 TZ'), to_char(instant, 'IYYY/IW'), count(*) FROM ends GROUP BY 1, 2$$,
     $$SELECT wall::timestamptz, count(*) FROM around GROUP BY 1$$,
     $$SELECT later - instant, min(wall - day::timestamp), max(wall - day::timestamp) FROM around GROUP BY 1 ORDER BY 1$$,
     $$SELECT count(*), sum(a.id) FROM around a JOIN around b ON a.instant = b.wall$$,
@@ -82,9 +86,12 @@ FROM zones, unnest(ARRAY[
 
 SELECT count(*) FILTER (WHERE verdict ~ '^runs:') || ' of ' || count(*) || ' run' FROM verdicts;
 SELECT verdict, zone, query FROM verdicts WHERE verdict !~ '^runs:';
-SELECT 'borrows', query FROM verdicts WHERE verdict ~ 'borrowed' AND query ~ 'FROM around GROUP';
+SELECT 'borrows', query FROM verdicts WHERE verdict ~ 'borrowed' AND query ~ 'FROM around GROUP BY id';
 
--- Every zone's table, both ways.
+-- Once for each day, and not for each row.
+SELECT agree_natively($$SELECT to_char(wall, 'YYYY-MM'), count(*) FROM around WHERE id <= 40 GROUP BY 1$$);
+
+-- The tables of many more zones, both ways.
 SELECT agree(format('SELECT %s FROM around WHERE id %% 7 = 0 ORDER BY id',
                     string_agg(format('instant AT TIME ZONE %L, wall AT TIME ZONE %1$L', name), ', '))) ~ '^runs', count(*) > 0
 FROM (SELECT name, row_number() OVER (ORDER BY name) AS n FROM pg_timezone_names WHERE name ~ '^(Africa|Pacific)/') z

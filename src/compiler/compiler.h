@@ -61,6 +61,10 @@ extern Datum hs_evaluate(ExprContext *context, Expr *expr, bool *is_null);
 /* Can it be borrowed for any row, even one hidden from the user, with no error and no leak? */
 extern bool hs_can_borrow_anywhere(const HsCompiler *compiler, Expr *expr);
 
+/* An equal expression to borrow, whose Vars have fewer distinct values; `bind` makes new ones. */
+extern Expr *hs_coarsen(HsCompiler *compiler, Expr *expr,
+						Var *(*bind)(void *arg, HsValue value, Expr *like), void *arg);
+
 /* Makes a decimal at least as fine and as wide as another. It may become wider than the other. */
 extern void hs_match_format(HsCompiler *compiler, HsValue *value, HsFormat other);
 

@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type_d.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/datetime.h"
 #include "utils/fmgroids.h"
 #include "utils/timestamp.h"
@@ -395,11 +396,11 @@ compile_bin(HsCompiler *compiler, List *args, HsNode *result)
 
 /* The 31st becomes the last day of a shorter month. */
 static HsNode
-add_months(HsCompiler *compiler, HsNode local, int months)
+add_months(HsCompiler *compiler, HsNode local, HsNode months)
 {
 	HsBuilder *code = &compiler->code;
 	HsNode day = over(code, local, USECS_PER_DAY);
-	HsNode month = plus(code, HS_EMIT(code, MONTH_OF, day), months);
+	HsNode month = HS_EMIT(code, LOW_ADD, HS_EMIT(code, MONTH_OF, day), months);
 	HsNode same = HS_EMIT(code, LOW_ADD, first_day(code, month), days_into(compiler, day, 1));
 	HsNode last = plus(code, first_day(code, plus(code, month, 1)), -1);
 
@@ -408,28 +409,70 @@ add_months(HsCompiler *compiler, HsNode local, int months)
 				   modulo(code, local, USECS_PER_DAY));
 }
 
+/* Takes an interval as a constant one, times an integer that keeps it modest. */
+static const Interval *
+compile_multiple(HsCompiler *compiler, Expr *expr, HsNode *count)
+{
+	OpExpr *product = (OpExpr *) expr;
+	HsValue factor;
+
+	*count = hs_emit_word(&compiler->code, 1);
+	if (hs_is_row_independent(expr) || !IsA(expr, OpExpr))
+		return modest_interval(compiler, expr);
+	set_opfuncid(product);
+	if (product->opfuncid != F_INTERVAL_MUL && product->opfuncid != F_MUL_D_INTERVAL)
+		return NULL;
+
+	int side = product->opfuncid == F_MUL_D_INTERVAL;
+	const Interval *unit = modest_interval(compiler, list_nth(product->args, side));
+	FuncExpr *cast = list_nth(product->args, !side);
+
+	if (unit == NULL || !IsA(cast, FuncExpr) ||
+		(cast->funcid != F_FLOAT8_INT2 && cast->funcid != F_FLOAT8_INT4 &&
+		 cast->funcid != F_FLOAT8_INT8) ||
+		!hs_compile_part(compiler, linitial(cast->args), &factor))
+		return NULL;
+
+	/* Stock multiplies doubles, which are exact for as many microseconds as this allows. */
+	int64 length =
+		Max(Max(labs(unit->month) * 31, labs(unit->day)) * USECS_PER_DAY, labs(unit->time));
+	int64 most = USECS_PER_DAY * 365 * MAX_ADDED_YEARS / Max(length, 1);
+
+	*count = hs_assume_range(compiler, hs_word(factor), -most, most);
+	return unit;
+}
+
 /* Months and then days are each added on the zone's clocks, and the rest as elapsed time. */
 static bool
-compile_addition(HsCompiler *compiler, List *args, Oid type, int sign, HsNode *result)
+compile_addition(HsCompiler *compiler, List *args, Oid type, HsWord sign, HsNode *result)
 {
 	HsBuilder *code = &compiler->code;
-	const Interval *interval = modest_interval(compiler, lsecond(args));
+	HsNode count;
+	const Interval *unit = compile_multiple(compiler, lsecond(args), &count);
 	const HsZone *zone = type == TIMESTAMPTZOID ? hs_session_zone(compiler) : &hs_no_zone;
 	Moment moment;
 
-	if (interval == NULL || zone == NULL ||
+	if (unit == NULL || zone == NULL ||
 		!compile_moment(compiler, linitial(args), type, &hs_no_zone, &moment))
 		return false;
-	*result = moment.local;
-	if (interval->month != 0)
-		*result = hs_from_local(
-			compiler, zone,
-			add_months(compiler, hs_to_local(compiler, zone, *result), sign * interval->month));
-	if (interval->day != 0)
-		*result = hs_from_local(
-			compiler, zone,
-			plus(code, hs_to_local(compiler, zone, *result), USECS_PER_DAY * sign * interval->day));
-	*result = plus(code, *result, sign * interval->time);
+
+	HsNode time = moment.local;
+	HsNode months = HS_EMIT(code, LOW_MUL, count, hs_emit_word(code, sign * unit->month));
+	HsNode days =
+		HS_EMIT(code, LOW_MUL, count, hs_emit_word(code, sign * unit->day * USECS_PER_DAY));
+	HsNode rest = HS_EMIT(code, LOW_MUL, count, hs_emit_word(code, sign * unit->time));
+
+	if (unit->month != 0)
+		time = hs_from_local(compiler, zone,
+							 add_months(compiler, hs_to_local(compiler, zone, time), months));
+	if (unit->day != 0)
+		time = hs_from_local(compiler, zone,
+							 HS_EMIT(code, LOW_ADD, hs_to_local(compiler, zone, time), days));
+
+	/* Adding nothing must not move a time in the hour that the clocks repeat. */
+	time = HS_EMIT(code, IF, HS_EMIT(code, EQ, count, hs_emit_word(code, 0)), moment.local, time);
+	*result = hs_is_word_constant(code, rest) ? plus(code, time, hs_node(code, rest)->imm)
+											  : HS_EMIT(code, LOW_ADD, time, rest);
 	return true;
 }
 

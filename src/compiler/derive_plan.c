@@ -87,7 +87,10 @@ add_link(HsDerivation *derivation, HsLink link)
 static HsSpan
 span_of(Datum datum)
 {
-	return hs_text_span(hs_address_word(PG_DETOAST_DATUM_COPY(datum)), HS_TEXT);
+	HsSpan span = hs_text_span(hs_address_word(PG_DETOAST_DATUM_PACKED(datum)), HS_TEXT);
+
+	span.bytes = memcpy(palloc0(span.length + HS_TEXT_SLACK), span.bytes, span.length);
+	return span;
 }
 
 static bool

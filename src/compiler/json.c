@@ -61,12 +61,6 @@ skip_children(Children *children, uint32 count)
 		JBE_ADVANCE_OFFSET(children->offset, read_uint32(children->entry));
 }
 
-HS_INLINE bool
-same_bytes(HsSpan a, HsSpan b)
-{
-	return a.length == b.length && memcmp(a.bytes, b.bytes, a.length) == 0;
-}
-
 HsJson
 hs_json_root(HsSpan bytes)
 {
@@ -101,7 +95,7 @@ hs_json_field(HsJson json, HsSpan key)
 	Children children = children_of(json);
 
 	for (uint32 i = 0; (children.header & JB_FOBJECT) && i < children.count; i++)
-		if (same_bytes(next_child(&children).data, key))
+		if (hs_span_equal(next_child(&children).data, key))
 		{
 			skip_children(&children, children.count - 1);
 			return next_child(&children);
@@ -154,7 +148,7 @@ contains(HsJson json, HsJson template, bool *unsure)
 	if (json.type == JENTRY_ISNUMERIC)
 		return same_number(json, template, unsure);
 	if (json.type != JENTRY_ISCONTAINER)
-		return same_bytes(json.data, template.data);
+		return hs_span_equal(json.data, template.data);
 
 	if (wanted.header & JB_FOBJECT)
 		skip_children(&values, wanted.count);

@@ -1,6 +1,7 @@
 /*
  * Reads stored jsonb, on any thread. The stored form never changes, since pg_upgrade keeps data
- * files. A datum with a short header is not aligned, so nothing here assumes that it is.
+ * files. A datum with a short header is not aligned, so nothing here assumes that it is. Every span
+ * must be followed by slack.
  */
 #ifndef HS_COMPILER_JSON_H
 #define HS_COMPILER_JSON_H

@@ -20,6 +20,8 @@
 #define TRIAL_VALUES 2048
 #define DERIVED_TRIAL_VALUES 128
 
+#define PREFETCH_DISTANCE 16
+
 /* The work for one expression on one segment. */
 typedef struct Job
 {
@@ -164,6 +166,18 @@ derive(Job *job, int64 row, const char **result)
 	return false;
 }
 
+static inline void
+prefetch(const HsArguments *arguments, int32 row)
+{
+	if (row == HS_UNUSED_CODE || arguments->count == 0 || arguments->kinds[0] == HS_WORD)
+		return;
+
+	const uint8 *start = hs_address(hs_column_word(arguments->columns[0], row));
+
+	__builtin_prefetch(start);
+	__builtin_prefetch(hs_address(hs_address_word(start) + PG_CACHE_LINE_SIZE / 2));
+}
+
 static void
 begin_job(Job *job, HsBorrowed *borrowed, const HsSegment *segment, const uint8 *wanted,
 		  HsWorker *worker)
@@ -181,6 +195,8 @@ begin_job(Job *job, HsBorrowed *borrowed, const HsSegment *segment, const uint8 
 	{
 		int32 row = job->distinct.rows[code];
 
+		if (code + PREFETCH_DISTANCE < job->distinct.count)
+			prefetch(&job->arguments, job->distinct.rows[code + PREFETCH_DISTANCE]);
 		if (code % 4096 == 4095)
 			hs_poll(worker);
 		if (row != HS_UNUSED_CODE &&

@@ -436,9 +436,16 @@ can_borrow_early(HsPipeline *pipeline, Expr *expr, int nvars, int input)
 		   hs_can_borrow_anywhere(&pipeline->compiler, expr);
 }
 
-void
-hs_pipeline_borrow(HsPipeline *pipeline, Expr *expr)
+static Var *
+bind_part(void *pipeline, HsValue value, Expr *like)
 {
+	return hs_pipeline_bind(pipeline, value, like);
+}
+
+void
+hs_pipeline_borrow(HsPipeline *pipeline, Expr *original)
+{
+	Expr *expr = hs_coarsen(&pipeline->compiler, original, bind_part, pipeline);
 	List *vars = hs_add_vars(NIL, expr);
 	HsPlace *places = palloc(list_length(vars) * sizeof(HsPlace));
 	HsValue value;
@@ -472,7 +479,7 @@ hs_pipeline_borrow(HsPipeline *pipeline, Expr *expr)
 			pipeline, input, row, extend_table(&pipeline->held[input], borrowed->format, columns));
 	if (table)
 		hs_attempt_charge(pipeline->attempt, pipeline->stage);
-	hs_bind(&pipeline->compiler, expr, value);
+	hs_bind(&pipeline->compiler, original, value);
 }
 
 HsValue *

@@ -18,6 +18,7 @@ ANY_FAMILY = [
     "+CASE {int} WHEN {int:const} THEN {T} ELSE {T:const} END",
     "+coalesce({T}, {T})",
     "+nullif({T}, {T:const})",
+    "+{greatest|least}({T}, {T}, {T:const})",
 ]
 
 EXPRESSIONS = {
@@ -45,6 +46,7 @@ EXPRESSIONS = {
         "+{text} {ILIKE|NOT ILIKE} " + PATTERN,
         "+{text} {~|~*|!~} '{^a|b$|[0-9]|a.*b|^.?$}'",
         "+{text} " + COMPARE + ' {text} COLLATE "{C|und-x-icu}"',
+        "+{T} {|NOT} IN (" + ", ".join(["{T:const}"] * 14) + ")",
         "+starts_with({text}, {text:const})",
         "+{jsonb} ? '{n|t|o|a}'",
         "+{jsonb} @> jsonb_build_object('t', '{a|b}')",
@@ -61,7 +63,6 @@ EXPRESSIONS = {
         "+!{numeric}::{int4|int8}",
         "+!{float}::{int4|int8}",
         "+{bool}::int",
-        "+{greatest|least}({int}, {int})",
         "+{int} {&|#} {int}",
         "+{length|octet_length|ascii}({text})",
         "+position('{a|b}' IN {text})",
@@ -110,6 +111,7 @@ EXPRESSIONS = {
         "+{T}::text",
         "+{text}::varchar(3)",
         "+to_char({timestamp}, 'YYYY-MM')",
+        "+to_char({timestamptz}, '{YYYY-MM-DD|Dy IW|HH24}')",
         "+{jsonb} ->> '{n|t|o}'",
         "+{jsonb} #>> ARRAY['o', 't']",
     ],
@@ -128,6 +130,7 @@ EXPRESSIONS = {
         "+!date_trunc(" + UNIT + ", {timestamptz}, " + ZONE + ")",
         "+!date_bin('{1 hour|1 day}', {timestamptz}, timestamptz '2025-01-01+00')",
         "+!{timestamptz} {+|-} {interval}",
+        "+!{timestamptz} {+|-} {int} * interval '{1 day|1 month|90 min}'",
         "+!{timestamp} AT TIME ZONE " + ZONE,
         "+!{timestamp}::timestamptz",
     ],
