@@ -13,6 +13,12 @@ SELECT agree($$SELECT small, stddev(price), variance(medium), var_pop(big), stdd
 SELECT agree($$SELECT medium, string_agg(word, ',' ORDER BY id DESC), array_agg(price ORDER BY id) FILTER (WHERE flag), bit_or(small) FROM t GROUP BY medium$$);
 SELECT agree($$SELECT flag, string_agg(DISTINCT word, '|' ORDER BY word), jsonb_agg(DISTINCT small), count(DISTINCT day) FROM t GROUP BY flag$$);
 SELECT agree($$SELECT string_agg(code, '' ORDER BY id) FROM t$$);
+SELECT agree($$SELECT medium, stddev(price), stddev_pop(price), var_samp(id), stddev(small) FILTER (WHERE flag), variance(DISTINCT small) FROM t GROUP BY ROLLUP (medium)$$);
+SELECT agree($$SELECT id, stddev(medium * 1000000) OVER (ORDER BY id ROWS 2 PRECEDING), var_pop(nullif(id, 7) * 0) OVER () FROM t$$);
+SELECT agree($$SELECT small, stddev((CASE WHEN id = 9 THEN 'NaN' ELSE price END)::numeric(8,2)) FROM t GROUP BY small$$);
+SELECT agree($$SELECT flag, min(word COLLATE "und-x-icu"), max(word COLLATE "und-x-icu"), max(code COLLATE "und-x-icu") FILTER (WHERE small > 0), count(*) FROM t GROUP BY CUBE (flag, small)$$);
+SELECT agree($$SELECT min(word COLLATE "und-x-icu"), max(code COLLATE "und-x-icu"), count(DISTINCT small), sum(id) FROM t$$);
+SELECT agree($$SELECT min(word COLLATE "und-x-icu"), count(*) FROM t WHERE medium * 2 = 1$$);
 -- grouping sets
 SELECT agree($$SELECT small, word, grouping(small, word), count(*), avg(price), min(code) FROM t GROUP BY ROLLUP (small, word)$$);
 SELECT agree($$SELECT flag, small % 2, count(DISTINCT word), sum(big) FROM t GROUP BY CUBE (flag, small % 2) HAVING count(*) > 100 OR grouping(flag) = 1 ORDER BY grouping(flag, small % 2), 1, 2$$);

@@ -8,12 +8,17 @@
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type_d.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "compiler/types.h"
 #include "planner/level.h"
 #include "planner/operators.h"
+
+#define GUARD_DIGITS 40
+#define MAX_SQUARED_DIGITS 15
 
 Expr *
 hs_filtered(Expr *argument, Expr *filter)
@@ -23,9 +28,8 @@ hs_filtered(Expr *argument, Expr *filter)
 	return filter ? hs_case(filter, argument, NULL) : argument;
 }
 
-/* The operator by which an aggregate gives the least value, as min, max and bool_and do. */
-static Oid
-ordering_operator(Oid function)
+Oid
+hs_aggregate_order(Oid function)
 {
 	HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(function));
 
@@ -36,6 +40,73 @@ ordering_operator(Oid function)
 
 	ReleaseSysCache(tuple);
 	return order;
+}
+
+static Expr *
+to_numeric(Expr *expr)
+{
+	Oid type = getBaseType(exprType((Node *) expr));
+
+	if (type == NUMERICOID)
+		return expr;
+	return hs_call(type == INT2OID   ? F_NUMERIC_INT2
+				   : type == INT4OID ? F_NUMERIC_INT4
+									 : F_NUMERIC_INT8,
+				   NUMERICOID, expr, NULL);
+}
+
+/* Stock takes the root to the variance's own scale, and sqrt() would choose another. */
+static Expr *
+root_at_same_scale(Expr *variance)
+{
+	Expr *scale = hs_call(F_SCALE, INT4OID, variance, NULL);
+	Expr *finer = hs_call(F_INT4PL, INT4OID, scale,
+						  hs_call(F_INT4_INT8, INT4OID, hs_int8(GUARD_DIGITS), NULL));
+	Expr *root = hs_call(F_SQRT_NUMERIC, NUMERICOID,
+						 hs_call(F_ROUND_NUMERIC_INT4, NUMERICOID, variance, finer), NULL);
+	CoalesceExpr *or_nan = makeNode(CoalesceExpr); /* which has no scale */
+
+	or_nan->coalescetype = NUMERICOID;
+	or_nan->args = list_make2(hs_call(F_ROUND_NUMERIC_INT4, NUMERICOID, root, scale), variance);
+	return (Expr *) or_nan;
+}
+
+/* Exact, from the sums of the values and of their squares; so only where the squares will fit. */
+static Expr *
+decompose_variance(Oid function, Expr *argument, HsTermAdder add, void *context)
+{
+	const char *name = get_func_name(function);
+	bool is_deviation = strncmp(name, "stddev", strlen("stddev")) == 0;
+	Oid type = exprType((Node *) argument);
+	int32 typmod = exprTypmod((Node *) argument);
+
+	if ((!is_deviation && strncmp(name, "var", strlen("var")) != 0) ||
+		!(type == INT2OID || type == INT4OID ||
+		  (type == NUMERICOID && typmod >= VARHDRSZ &&
+		   (typmod - VARHDRSZ) >> 16 <= MAX_SQUARED_DIGITS)))
+		return NULL;
+
+	Expr *value = to_numeric(argument);
+	Expr *zero = to_numeric(hs_int8(0));
+	Expr *sum =
+		add(context, (HsTerm){.expr = argument, .function = HS_FUNCTION_SUM, .type = NUMERICOID});
+	Expr *squares = add(context, (HsTerm){.expr = hs_operate(HS_NUMERIC_TIMES, value, value),
+										  .function = HS_FUNCTION_SUM,
+										  .type = NUMERICOID});
+	Expr *count =
+		add(context, (HsTerm){.expr = argument, .function = HS_FUNCTION_COUNT, .type = INT8OID});
+	Expr *freedom = strstr(name, "_pop") ? count : hs_operate(HS_INT8_MINUS, count, hs_int8(1));
+	Expr *spread =
+		hs_operate(HS_NUMERIC_MINUS, hs_operate(HS_NUMERIC_TIMES, to_numeric(count), squares),
+				   hs_operate(HS_NUMERIC_TIMES, sum, sum));
+	Expr *variance =
+		hs_operate(HS_NUMERIC_DIVIDE, spread,
+				   hs_operate(HS_NUMERIC_TIMES, to_numeric(count), to_numeric(freedom)));
+
+	return hs_case(hs_operate(HS_INT8_GREATER, freedom, hs_int8(0)),
+				   hs_case(hs_operate(HS_NUMERIC_EQUAL, spread, zero), zero,
+						   is_deviation ? root_at_same_scale(variance) : variance),
+				   NULL);
 }
 
 Expr *
@@ -65,25 +136,25 @@ hs_decompose_aggregate(Oid function, Oid type, Expr *argument, Oid collation, Hs
 		case F_AVG_INT8:
 		case F_AVG_NUMERIC:
 			total = add(context, sum);
-			return hs_apply_operator(HS_NUMERIC_DIVIDE, total,
-									 hs_call(F_NUMERIC_INT8, NUMERICOID, add(context, count), NULL),
-									 InvalidOid);
+			return hs_operate(HS_NUMERIC_DIVIDE, total,
+							  hs_call(F_NUMERIC_INT8, NUMERICOID, add(context, count), NULL));
 		case F_AVG_FLOAT4:
 		case F_AVG_FLOAT8:
 			/* Stock's sum starts at +0 here, and at the first value in sum(). */
-			total =
-				hs_apply_operator(HS_FLOAT8_PLUS, add(context, sum),
-								  hs_call(F_FLOAT8_INT8, FLOAT8OID, hs_int8(0), NULL), InvalidOid);
+			total = hs_operate(HS_FLOAT8_PLUS, add(context, sum),
+							   hs_call(F_FLOAT8_INT8, FLOAT8OID, hs_int8(0), NULL));
 			count.function = HS_FUNCTION_COUNT_FOR_AVERAGE;
-			return hs_apply_operator(HS_FLOAT8_DIVIDE, total,
-									 hs_call(F_FLOAT8_INT8, FLOAT8OID, add(context, count), NULL),
-									 InvalidOid);
+			return hs_operate(HS_FLOAT8_DIVIDE, total,
+							  hs_call(F_FLOAT8_INT8, FLOAT8OID, add(context, count), NULL));
 		default:
 			break;
 	}
 
 	HsTerm least = {.expr = argument, .function = HS_FUNCTION_LEAST, .collation = collation};
 
-	least.order = hs_is_builtin(function) ? ordering_operator(function) : InvalidOid;
-	return OidIsValid(least.order) ? add(context, least) : NULL;
+	if (!hs_is_builtin(function))
+		return NULL;
+	least.order = hs_aggregate_order(function);
+	return OidIsValid(least.order) ? add(context, least)
+								   : decompose_variance(function, argument, add, context);
 }

@@ -116,10 +116,10 @@ hs_call(Oid function, Oid type, Expr *first, Expr *second)
 }
 
 Expr *
-hs_apply_operator(Oid operator, Expr * left, Expr *right, Oid collation)
+hs_operate(Oid operator, Expr * left, Expr *right)
 {
 	Expr *expr = make_opclause(operator, get_op_rettype(operator), false, left, right, InvalidOid,
-							   collation);
+							   InvalidOid);
 
 	set_opfuncid((OpExpr *) expr);
 	return expr;

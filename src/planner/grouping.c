@@ -94,16 +94,11 @@ argument_terms(const Aggref *call, List *clauses)
 }
 
 static Expr *
-operate(Oid operator, Expr * left, Expr *right)
-{
-	return hs_apply_operator(operator, left, right, InvalidOid);
-}
-
-static Expr *
 on_first_row(HsOperation *window, Expr *value)
 {
-	return hs_case(operate(HS_INT8_EQUAL, hs_position(window, HS_FUNCTION_ROW_NUMBER), hs_int8(1)),
-				   value, NULL);
+	return hs_case(
+		hs_operate(HS_INT8_EQUAL, hs_position(window, HS_FUNCTION_ROW_NUMBER), hs_int8(1)), value,
+		NULL);
 }
 
 static Expr *
@@ -141,26 +136,27 @@ translate_percentile(Grouping *grouping, const Aggref *call)
 		window, (HsTerm){.expr = key->expr, .function = HS_FUNCTION_COUNT, .type = INT8OID});
 
 	if (call->aggfnoid == F_PERCENTILE_DISC_FLOAT8_ANYELEMENT)
-		return least_where(grouping, key, key->order,
-						   operate(HS_FLOAT8_LESS_OR_EQUAL,
-								   operate(HS_FLOAT8_TIMES, (Expr *) fraction, to_float(count)),
-								   to_float(number)));
+		return least_where(
+			grouping, key, key->order,
+			hs_operate(HS_FLOAT8_LESS_OR_EQUAL,
+					   hs_operate(HS_FLOAT8_TIMES, (Expr *) fraction, to_float(count)),
+					   to_float(number)));
 
-	Expr *index = to_float(operate(HS_INT8_MINUS, number, hs_int8(1)));
-	Expr *position = operate(HS_FLOAT8_TIMES, (Expr *) fraction,
-							 to_float(operate(HS_INT8_MINUS, count, hs_int8(1))));
-	Expr *is_before = operate(HS_FLOAT8_LESS_OR_EQUAL, index, position);
+	Expr *index = to_float(hs_operate(HS_INT8_MINUS, number, hs_int8(1)));
+	Expr *position = hs_operate(HS_FLOAT8_TIMES, (Expr *) fraction,
+								to_float(hs_operate(HS_INT8_MINUS, count, hs_int8(1))));
+	Expr *is_before = hs_operate(HS_FLOAT8_LESS_OR_EQUAL, index, position);
 	Expr *before = least_where(grouping, key, get_commutator(key->order), is_before);
-	Expr *after =
-		least_where(grouping, key, key->order, operate(HS_FLOAT8_LESS_OR_EQUAL, position, index));
+	Expr *after = least_where(grouping, key, key->order,
+							  hs_operate(HS_FLOAT8_LESS_OR_EQUAL, position, index));
 	Expr *share = least_where(
-		grouping, hs_make_term(operate(HS_FLOAT8_MINUS, position, index), HS_FUNCTION_VALUE),
+		grouping, hs_make_term(hs_operate(HS_FLOAT8_MINUS, position, index), HS_FUNCTION_VALUE),
 		HS_FLOAT8_LESS, is_before);
 
 	return hs_case(
-		operate(HS_FLOAT8_EQUAL, share, to_float(hs_int8(0))), before,
-		operate(HS_FLOAT8_PLUS, before,
-				operate(HS_FLOAT8_TIMES, share, operate(HS_FLOAT8_MINUS, after, before))));
+		hs_operate(HS_FLOAT8_EQUAL, share, to_float(hs_int8(0))), before,
+		hs_operate(HS_FLOAT8_PLUS, before,
+				   hs_operate(HS_FLOAT8_TIMES, share, hs_operate(HS_FLOAT8_MINUS, after, before))));
 }
 
 /* Those built in are NULL over no rows, as the value of an empty group is, but for one. */
@@ -212,6 +208,37 @@ distinct_argument(Grouping *grouping)
 	return on_first_row(result->input, column);
 }
 
+/* Is it min() or max() in an order that only PostgreSQL knows? Comparing is then cheaper than
+ * ranking. */
+static bool
+has_foreign_order(const Aggref *call)
+{
+	Oid order = hs_is_builtin(call->aggfnoid) && call->aggorder == NIL
+					? hs_aggregate_order(call->aggfnoid)
+					: InvalidOid;
+	HsComparison comparison = hs_classify_operator(order, call->inputcollid);
+
+	return comparison.kind != HS_WORD && !comparison.native_order;
+}
+
+/* Compares each distinct value of a group once. */
+static Expr *
+borrow_over_partial(Grouping *grouping, Aggref *call)
+{
+	HsOperation *result = grouping->result;
+
+	call = copyObject(call);
+	call->aggfilter = NULL;
+	call->aggdistinct = NIL;
+	linitial_node(TargetEntry, call->args)->expr =
+		(Expr *) hs_operation_column(grouping->partial, list_length(grouping->partial->keys));
+	result->input = hs_partition(grouping->translation, result->input, result->keys, NIL);
+	return add_over_partial(
+		grouping, *hs_make_term(hs_add_term(result->input,
+											*hs_make_term((Expr *) call, HS_FUNCTION_BORROWED)),
+								HS_FUNCTION_VALUE));
+}
+
 static Expr *
 translate_call(Grouping *grouping, Aggref *call)
 {
@@ -221,7 +248,10 @@ translate_call(Grouping *grouping, Aggref *call)
 	if (call->aggfnoid == F_PERCENTILE_CONT_FLOAT8_FLOAT8 ||
 		call->aggfnoid == F_PERCENTILE_DISC_FLOAT8_ANYELEMENT)
 		return translate_percentile(grouping, call);
-	if (!is_decomposable(call))
+	if (has_foreign_order(call) && equal(argument, grouping->distinct->expr))
+		return borrow_over_partial(grouping, call);
+	if (!is_decomposable(call) ||
+		(has_foreign_order(call) && !grouping->has_sets && !call->aggdistinct))
 		return borrow_aggregate(grouping, call);
 	if (call->aggdistinct && equal(argument, grouping->distinct->expr))
 	{
@@ -279,18 +309,28 @@ rewrite_above(Node *node, void *context)
 	return expression_tree_mutator(node, rewrite_above, grouping);
 }
 
+/* Chooses the first grouping's last key: a DISTINCT argument, or else that of a costly min() or
+ * max(). */
 static bool
 find_distinct(Node *node, void *context)
 {
 	if (node == NULL || !IsA(node, Aggref))
 		return expression_tree_walker(node, find_distinct, context);
 
+	Grouping *grouping = context;
 	Aggref *call = (Aggref *) node;
 
-	if (call->aggdistinct == NIL || !is_decomposable(call))
-		return false;
-	((Grouping *) context)->distinct = linitial(argument_terms(call, call->aggdistinct));
-	return true;
+	if (call->aggdistinct && is_decomposable(call))
+	{
+		grouping->distinct = linitial(argument_terms(call, call->aggdistinct));
+		return true;
+	}
+	if (grouping->distinct == NULL && has_foreign_order(call))
+	{
+		grouping->distinct = hs_make_term(argument_of(call), HS_FUNCTION_VALUE);
+		grouping->distinct->order = hs_aggregate_order(call->aggfnoid);
+	}
+	return false;
 }
 
 /* The first grouping's columns for the keys of the set, as keys of another. */
@@ -379,7 +419,8 @@ hs_translate_grouping(HsTranslation *translation, HsOperation *input, List *keys
 
 	for (int i = 0; i < list_length(keys); i++)
 		grouping.set = lappend_int(grouping.set, i);
-	if (find_distinct((Node *) *above, &grouping))
+	find_distinct((Node *) *above, &grouping);
+	if (grouping.distinct)
 		grouping.partial = hs_group(translation, input, lappend(list_copy(keys), grouping.distinct),
 									Max(groups, input->rows / 4));
 	else if (sets)

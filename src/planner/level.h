@@ -32,7 +32,7 @@ extern List *hs_with_expressions(List *terms, List *exprs);
 extern void *hs_decline(HsTranslation *translation, const char *obstacle);
 extern void *hs_translate_expression(HsLevel *level, void *expr); /* a copy with our Vars */
 extern Expr *hs_call(Oid function, Oid type, Expr *first, Expr *second);
-extern Expr *hs_apply_operator(Oid operator, Expr * left, Expr *right, Oid collation);
+extern Expr *hs_operate(Oid operator, Expr * left, Expr *right);
 extern Expr *hs_int8(int64 value);
 extern Expr *hs_case(Expr *condition, Expr *then, Expr *otherwise); /* the last may be NULL */
 extern Expr *hs_or_zero(Expr *count);
@@ -78,6 +78,9 @@ extern HsOperation *hs_translate_windows(HsLevel *level, HsOperation *input, Lis
 typedef Expr *(*HsTermAdder)(void *context, HsTerm term);
 extern Expr *hs_decompose_aggregate(Oid function, Oid type, Expr *argument, Oid collation,
 									HsTermAdder add, void *context);
+
+/* The operator by which an aggregate gives the least value, as min, max and bool_and do. */
+extern Oid hs_aggregate_order(Oid function);
 
 /* subplans.c: turns the subqueries in a tree's expressions, and in *above, into joins */
 extern HsOperation *hs_join_subplans(HsTranslation *translation, HsOperation *operation,

@@ -218,6 +218,12 @@ translate_path(PlannerInfo *root, RelOptInfo *final_rel, Path *path, bool is_res
 	if (plan == NULL)
 		return note_obstacle(translation.obstacle);
 
+	/* Stock hands on a table's rows without even taking them apart. */
+	if (plan->root->kind == HS_OPERATION_SCAN && plan->root->conditions == NIL &&
+		hs_algorithm == HS_ALGORITHM_AUTO &&
+		list_difference(plan->outputs, hs_add_vars(NIL, plan->outputs)) == NIL)
+		return note_obstacle("a scan with nothing to compute");
+
 	/* With nothing to add to a subquery, leave it to that level's own node. */
 	return plan->root->kind != HS_OPERATION_PROJECT || root->parse->setOperations ||
 				   root->parse->groupingSets || root->placeholder_list

@@ -62,10 +62,10 @@ translate_side(HsLevel *level, const SetOperationStmt *set, Node *tree, int side
 static Expr *
 side_is(HsOperation *groups, Expr *side, Oid order, int wanted)
 {
-	return hs_apply_operator(
+	return hs_operate(
 		HS_INT8_EQUAL,
 		hs_add_term(groups, (HsTerm){.expr = side, .function = HS_FUNCTION_LEAST, .order = order}),
-		hs_int8(wanted), InvalidOid);
+		hs_int8(wanted));
 }
 
 HsOperation *

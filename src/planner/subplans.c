@@ -236,10 +236,10 @@ join_membership(Attachment *attachment, SubPlan *subplan, PlannerInfo *root)
 	HsOperation *members = hs_project(translation, hs_read_shared(translation, shared),
 									  list_make1(member), makeAlias("members", NIL));
 	HsOperation *totals = hs_group(translation, hs_read_shared(translation, shared), NIL, 1);
-	Expr *is_empty = hs_apply_operator(HS_INT8_EQUAL, count(totals, NULL), hs_int8(0), InvalidOid);
-	Expr *is_sure = make_andclause(list_make2(
-		hs_is_null(linitial(test->args), IS_NOT_NULL),
-		hs_apply_operator(HS_INT8_EQUAL, count(totals, NULL), count(totals, member), InvalidOid)));
+	Expr *is_empty = hs_operate(HS_INT8_EQUAL, count(totals, NULL), hs_int8(0));
+	Expr *is_sure = make_andclause(
+		list_make2(hs_is_null(linitial(test->args), IS_NOT_NULL),
+				   hs_operate(HS_INT8_EQUAL, count(totals, NULL), count(totals, member))));
 
 	left_join(attachment, members, equalities);
 	left_join(attachment, totals, NIL);

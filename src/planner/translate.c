@@ -178,8 +178,8 @@ translate_distinct_on(HsLevel *level, HsOperation *input, List *distinct, List *
 
 	HsOperation *window = hs_partition(level->translation, input, distinct, further);
 
-	window->conditions = list_make1(hs_apply_operator(
-		HS_INT8_EQUAL, hs_position(window, HS_FUNCTION_ROW_NUMBER), hs_int8(1), InvalidOid));
+	window->conditions = list_make1(
+		hs_operate(HS_INT8_EQUAL, hs_position(window, HS_FUNCTION_ROW_NUMBER), hs_int8(1)));
 	window->rows = upper_rows(level->root, UPPERREL_DISTINCT);
 	return window;
 }
