@@ -26,6 +26,7 @@
 #define BUSY_LOAD 1.4
 #define PROBE_INTERVAL 8
 #define AUDIT_INTERVAL 37 /* a prime, so as not to fall in step with a workload's cycle */
+#define FIRST_AUDIT_BY 200
 #define SHORT_MS 100
 #define MAX_BUDGET_MS 500
 
@@ -168,11 +169,17 @@ hs_audit_is_due(HsModel *model, const HsContest *contest, const HsDecision *deci
 	double all_ms = twin_ms + decision->estimated_ms[HS_CPU] +
 					(decision->conditions.has_device ? decision->estimated_ms[HS_CUDA] : 0);
 	double cost_ms = all_ms - decision->favorite_ms;
+	double margin = contest->estimates[HS_INCUMBENT].samples > 0 ? 1 : REACH;
+
+	/* An operator's first audit is on credit, or its measures could stay empty for days. */
+	const HsQuality *quality = &model->quality[contest->options[HS_INCUMBENT].operator];
+	bool is_overdue = quality->audits == 0 && quality->decisions >= FIRST_AUDIT_BY &&
+					  model->audit_budget_ms > -HS_OPERATORS * SHORT_MS;
 
 	earn(&model->audit_budget_ms, HS_AUDIT_SHARE * decision->favorite_ms);
-	if (++model->unaudited < AUDIT_INTERVAL || cost_ms > model->audit_budget_ms ||
-		all_ms > SHORT_MS || all_ms > (1 + HS_DEADLINE_FACTOR) * twin_ms + 1 ||
-		!fits_in_time(contest, all_ms))
+	if (++model->unaudited < AUDIT_INTERVAL || all_ms > SHORT_MS ||
+		all_ms > (1 + HS_DEADLINE_FACTOR) * twin_ms + 1 || !fits_in_time(contest, all_ms) ||
+		(margin * cost_ms > model->audit_budget_ms && !is_overdue))
 		return false;
 	model->audit_budget_ms -= cost_ms;
 	model->unaudited = 0;

@@ -54,7 +54,8 @@ leave(HsState *state, HsOperator operator, const HsDecision * decision)
 
 	if (hs_is_models_choice(decision))
 		state->model.quality[operator].overhead_ms += ms;
-	state->counters.scheduling_ms += ms;
+	if (!decision->synthetic)
+		state->counters.scheduling_ms += ms;
 	state->changes++;
 	hs_state_unlock();
 }
