@@ -90,7 +90,9 @@ def test_a_busy_ring_is_stored_unasked_and_the_table_is_capped(new_cluster):
         wait_until(lambda: db.value(STORED))
         db.execute("SELECT hybrid_sched.flush()")
         newest = "SELECT measured_at FROM hybrid_sched.{} ORDER BY 1 DESC"
-        assert db.execute(newest.format("measurements")) == db.execute(newest.format("recent"))[:100]
+        assert (
+            db.execute(newest.format("measurements")) == db.execute(newest.format("recent"))[:100]
+        )
 
 
 def test_workers_do_not_hold_up_database_commands(new_cluster):
@@ -179,7 +181,9 @@ def test_an_unreadable_model_file_is_set_aside_with_one_line(new_cluster):
         cluster.start()
         lines = [line for line in cluster.log().splitlines() if "hybrid_sched.model" in line]
         assert len(lines) == number and problem in lines[-1]
-        assert model_file(cluster).with_suffix(f".model.unreadable.{number}").read_bytes() == contents
+        assert (
+            model_file(cluster).with_suffix(f".model.unreadable.{number}").read_bytes() == contents
+        )
         with Session(cluster) as db:
             assert db.value("SELECT sum(samples) FROM hybrid_sched.models") == 0
 
@@ -215,7 +219,9 @@ def test_the_model_files_reader_withstands_libfuzzer(tmp_path):
     sources = [CHECKOUT / "test/model_file_fuzzer.c", *CHECKOUT.glob("src/model/*.c")]
     flags = "-O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -lgsl -lgslcblas"
     fuzzer, corpus = tmp_path / "fuzzer", tmp_path / "corpus"
-    subprocess.run(["clang", f"-I{CHECKOUT}/src", *sources, *flags.split(), "-o", fuzzer], check=True)
+    subprocess.run(
+        ["clang", f"-I{CHECKOUT}/src", *sources, *flags.split(), "-o", fuzzer], check=True
+    )
     corpus.mkdir()
     (corpus / "seed").write_bytes((CHECKOUT / "test/data/version-1.model").read_bytes()[16:])
     subprocess.run([fuzzer, "-seed=1", "-runs=30000", corpus], cwd=tmp_path, check=True)

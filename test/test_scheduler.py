@@ -71,7 +71,9 @@ def test_forced_runs_are_logged_and_refit_each_model(start, method):
             db.force("stock")
             assert model(db, operator, algorithm) == ("operational", 3, 2)
             assert model(db, operator, algorithm, "method, coefficients > '{}'") == (method, True)
-            estimate = "SELECT estimated_ms FROM hybrid_sched.estimate(%s, 1e5) WHERE algorithm = %s"
+            estimate = (
+                "SELECT estimated_ms FROM hybrid_sched.estimate(%s, 1e5) WHERE algorithm = %s"
+            )
             assert db.value(estimate, [operator, algorithm]) > 0
 
     db.execute("SELECT hybrid_sched.flush()")

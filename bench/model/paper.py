@@ -1,6 +1,7 @@
 """The experiments of the paper behind the model, on our operators: one shape at many sizes."""
 
 import contextlib
+import functools
 import math
 import random
 import subprocess
@@ -28,8 +29,7 @@ def break_even(server: Server) -> list[Chart]:
         for algorithm in server.algorithms():
             server.use(algorithm.replace("postgres", "stock"))
             times[algorithm] = [
-                server.best_ms(lambda rows=rows, sql=sql: sql.format(table(rows)))  # type: ignore[misc]
-                for rows in FINE_SIZES
+                server.best_ms(functools.partial(sql.format, table(rows))) for rows in FINE_SIZES
             ]
         pairs = zip(FINE_SIZES, times["postgres"], times["cpu"], strict=True)
         last = max((rows for rows, stock, cpu in pairs if stock <= cpu), default=0)
@@ -98,7 +98,11 @@ def load_change(server: Server) -> list[Chart]:
             runs += server.run_all(queries * 25)
         runs += server.run_all(queries * 25)
         errors = (mean_error_pct(runs[step + 20 : step + 50]) for step in (50, 100))
-        print("{}: error from 20 queries after a step up {:.0f}%, down {:.0f}%".format(method, *errors))
+        print(
+            "{}: error from 20 queries after a step up {:.0f}%, down {:.0f}%".format(
+                method, *errors
+            )
+        )
         last = [run.measurements[-1] for run in runs[::2]]
         x = range(0, len(runs), 2)
         lines = {

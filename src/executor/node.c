@@ -18,6 +18,7 @@
 
 #define STREAM_PAGES 8192
 #define EXACTLY_TIMED_CALLS 256
+#define TIMED_CALLS_PER_MS 200
 #define SAMPLING_INTERVAL 127
 
 static bool
@@ -248,21 +249,26 @@ next_row(HsNodeState *state)
 											  : hs_output_row(&state->output, &state->css.ss.ps);
 }
 
-/* Reading the clock takes as long as forming a row. */
+/*
+ * Reading the clock takes as long as forming a row, so calls are only sampled from when it would
+ * come to 1% of the time. Until then they are few or slow, and a sample would be a poor one.
+ */
 static TupleTableSlot *
 next_row_timed(HsNodeState *state)
 {
 	HsStopwatch *stopwatch = &state->stopwatch;
 	instr_time start;
 
-	if (++stopwatch->calls > EXACTLY_TIMED_CALLS && stopwatch->calls % SAMPLING_INTERVAL != 0)
+	if (++stopwatch->calls % SAMPLING_INTERVAL != 0 && stopwatch->is_sampling)
 		return next_row(state);
 	INSTR_TIME_SET_CURRENT(start);
 
 	TupleTableSlot *slot = next_row(state);
 
-	stopwatch->milliseconds += hs_milliseconds_since(start) *
-							   (stopwatch->calls > EXACTLY_TIMED_CALLS ? SAMPLING_INTERVAL : 1);
+	stopwatch->milliseconds +=
+		hs_milliseconds_since(start) * (stopwatch->is_sampling ? SAMPLING_INTERVAL : 1);
+	stopwatch->is_sampling |=
+		stopwatch->calls > EXACTLY_TIMED_CALLS + stopwatch->milliseconds * TIMED_CALLS_PER_MS;
 	return slot;
 }
 

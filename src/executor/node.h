@@ -22,6 +22,7 @@ typedef enum HsProgress
 typedef struct HsStopwatch
 {
 	uint64 calls;
+	bool is_sampling;
 	double milliseconds;
 } HsStopwatch;
 

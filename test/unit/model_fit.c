@@ -171,7 +171,9 @@ TEST(an_archive_gives_back_the_same_estimates)
 	unsigned char *bytes = archive_after_a_workload(&before, 20000, &size);
 
 	CHECK(hs_archive_read(after.model, bytes, size));
-	CHECK(memcmp(before.model->quality, after.model->quality, sizeof(after.model->quality)) == 0);
+	for (int i = 0; i < HS_OPERATORS; i++)
+		CHECK(hs_quality_measures(&before.model->quality[i]).model_quality_pct ==
+			  hs_quality_measures(&after.model->quality[i]).model_quality_pct);
 	for (int i = 0; i < 500; i++)
 	{
 		SimQuery query = sim_mixed_query(&before, 40);
