@@ -41,6 +41,13 @@ SELECT * FROM check_each('texts',
     'lower(word)', 'upper(turkish)', $$turkish ILIKE 'ı'$$, $$padded ILIKE 'i %'$$, $$split_part(word, ',', -1)$$,
     'substr(word, 1, -1)');
 
+-- A character that is cut short is left to PostgreSQL, whose answer depends on its release.
+CREATE CAST (bytea AS text) WITHOUT FUNCTION;
+CREATE TABLE corrupt AS SELECT 1 AS id, '\x61c3'::bytea::text AS word;
+DROP CAST (bytea AS text);
+SELECT verdict ~ '^(fails|runs.*borrowed)' FROM check_each('corrupt', 'length(word)', 'length(left(word, -1))');
+DROP TABLE corrupt;
+
 CREATE TABLE numerals AS
 SELECT row_number() OVER ()::int AS id, numeral
 FROM unnest('{0, -0, 007, 32767, -32768, 32768, 9223372036854775807, 1., -0.10, 0.1234567890123456789, " 1", 1e3, NaN, -, ""}'::text[]) numeral;

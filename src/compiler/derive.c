@@ -86,6 +86,8 @@ print_number(Work *work)
 static Outcome
 json_to_text(Work *work)
 {
+	static const char truths[2][HS_TEXT_SLACK] = {"false", "true"};
+
 	switch (work->value.type)
 	{
 		case JENTRY_ISSTRING:
@@ -93,9 +95,9 @@ json_to_text(Work *work)
 		case JENTRY_ISNUMERIC:
 			return print_number(work);
 		case JENTRY_ISBOOL_TRUE:
-			return become_text(work, "true", strlen("true"));
+			return become_text(work, truths[true], strlen(truths[true]));
 		case JENTRY_ISBOOL_FALSE:
-			return become_text(work, "false", strlen("false"));
+			return become_text(work, truths[false], strlen(truths[false]));
 		case JENTRY_ISNULL:
 			return FINISHED;
 		default:
@@ -188,6 +190,29 @@ static bool
 starts_character(const Work *work, uint32 at)
 {
 	return !work->derivation->utf8 || (work->value.data.bytes[at] & 0xc0) != 0x80;
+}
+
+/* A corrupt table can hold a character that is cut short, which stock may refuse. */
+static bool
+is_well_formed(const Work *work)
+{
+	HsSpan text = work->value.data;
+	uint64 bits = 0;
+	int missing = 0;
+
+	for (uint32 at = 0; at < text.length; at += sizeof(bits))
+		bits |= hs_span_word(text, at);
+	if (!work->derivation->utf8 || (bits & UINT64_C(0x8080808080808080)) == 0)
+		return true;
+	for (uint32 at = 0; at < text.length; at++)
+	{
+		uint8 byte = text.bytes[at];
+
+		if (starts_character(work, at) != (missing == 0) || byte >= 0xf8)
+			return false;
+		missing = missing > 0 ? missing - 1 : (byte >= 0xc0) + (byte >= 0xe0) + (byte >= 0xf0);
+	}
+	return missing == 0;
 }
 
 /* The offset of a character, or of the nearer end if there is no such one. */
@@ -315,13 +340,15 @@ follow(Work *work, const HsLink *link, HsWord word)
 		case HS_LINK_UPPER:
 			return change_case(work, 'a');
 		case HS_LINK_SLICE:
+			if (!is_well_formed(work))
+				return DECLINED;
 			return narrow_text(work, character_at(work, link->from), character_at(work, link->to));
 		case HS_LINK_TRIM:
 			return trim(work, link);
 		case HS_LINK_SPLIT:
-			return split(work, link);
+			return is_well_formed(work) ? split(work, link) : DECLINED;
 		case HS_LINK_LENGTH:
-			return count_characters(work);
+			return is_well_formed(work) ? count_characters(work) : DECLINED;
 		case HS_LINK_PARSE:
 			return parse(work, link->type);
 		case HS_LINK_FLOAT_NUMERIC:
