@@ -380,7 +380,7 @@ hs_derive(const HsDerivation *derivation, HsWord word, HsArena *arena, const cha
 {
 	const HsLink *link = derivation->links;
 	const HsLink *end = link + derivation->nlinks;
-	Work work = {derivation, arena};
+	Work work = {.derivation = derivation, .arena = arena};
 	Outcome outcome = GO_ON;
 
 	if (link->kind < HS_LINK_LOWER)

@@ -158,10 +158,10 @@ add_text_function(HsDerivation *derivation, Oid function, Oid collation, const D
 	{
 		case F_LOWER_TEXT:
 			return maps_ascii_plainly(lower, pg_ascii_tolower, collation) &&
-				   add_link(derivation, (HsLink){HS_LINK_LOWER});
+				   add_link(derivation, (HsLink){.kind = HS_LINK_LOWER});
 		case F_UPPER_TEXT:
 			return maps_ascii_plainly(upper, pg_ascii_toupper, collation) &&
-				   add_link(derivation, (HsLink){HS_LINK_UPPER});
+				   add_link(derivation, (HsLink){.kind = HS_LINK_UPPER});
 		case F_SUBSTR_TEXT_INT4:
 		case F_SUBSTRING_TEXT_INT4:
 			return add_substring(derivation, number, 2 * (int64) END + 2);
@@ -189,11 +189,12 @@ add_text_function(HsDerivation *derivation, Oid function, Oid collation, const D
 		case F_LENGTH_BPCHAR:
 		case F_CHAR_LENGTH_BPCHAR:
 		case F_CHARACTER_LENGTH_BPCHAR:
-			return add_link(derivation, trim_end) && add_link(derivation, (HsLink){HS_LINK_LENGTH});
+			return add_link(derivation, trim_end) &&
+				   add_link(derivation, (HsLink){.kind = HS_LINK_LENGTH});
 		case F_LENGTH_TEXT:
 		case F_CHAR_LENGTH_TEXT:
 		case F_CHARACTER_LENGTH_TEXT:
-			return add_link(derivation, (HsLink){HS_LINK_LENGTH});
+			return add_link(derivation, (HsLink){.kind = HS_LINK_LENGTH});
 		default:
 			return false;
 	}
@@ -207,11 +208,11 @@ add_parse(HsDerivation *derivation, Oid type)
 	if (type == NUMERICOID && last && last->kind == HS_LINK_JSON_TEXT)
 	{
 		derivation->nlinks--;
-		return add_link(derivation, (HsLink){HS_LINK_JSON_NUMERIC});
+		return add_link(derivation, (HsLink){.kind = HS_LINK_JSON_NUMERIC});
 	}
 	return (hs_is_integer_type(type) || type == NUMERICOID || type == FLOAT8OID ||
 			type == BOOLOID) &&
-		   add_link(derivation, (HsLink){HS_LINK_PARSE, type});
+		   add_link(derivation, (HsLink){HS_LINK_PARSE, .type = type});
 }
 
 /* `args` are those after the first. */
@@ -245,15 +246,17 @@ add_function(HsDerivation *derivation, Oid function, Oid type, Oid collation, co
 		case F_INT8_JSONB:
 		case F_FLOAT8_JSONB:
 		case F_NUMERIC_JSONB:
-			return add_link(derivation, (HsLink){HS_LINK_EXPECT, type}) &&
-				   add_link(derivation, (HsLink){HS_LINK_JSON_TEXT}) && add_parse(derivation, type);
+			return add_link(derivation, (HsLink){HS_LINK_EXPECT, .type = type}) &&
+				   add_link(derivation, (HsLink){.kind = HS_LINK_JSON_TEXT}) &&
+				   add_parse(derivation, type);
 		case F_NUMERIC_FLOAT8:
-			return derivation->nlinks == 0 && add_link(derivation, (HsLink){HS_LINK_FLOAT_NUMERIC});
+			return derivation->nlinks == 0 &&
+				   add_link(derivation, (HsLink){.kind = HS_LINK_FLOAT_NUMERIC});
 		default:
 			return (derivation->utf8 || pg_database_encoding_max_length() == 1) &&
 				   add_text_function(derivation, function, collation, args);
 	}
-	return added && (type == JSONBOID || add_link(derivation, (HsLink){HS_LINK_JSON_TEXT}));
+	return added && (type == JSONBOID || add_link(derivation, (HsLink){.kind = HS_LINK_JSON_TEXT}));
 }
 
 static bool add_expression(HsDerivation *derivation, ExprContext *context, Expr *expr);
@@ -285,9 +288,9 @@ add_numeric_part(HsDerivation *derivation, Expr *expr)
 	if (vars == NIL || getBaseType(linitial_node(Var, vars)->vartype) != NUMERICOID)
 		return false;
 	if (equal(expr, hs_finite_part(linitial(vars))))
-		return add_link(derivation, (HsLink){HS_LINK_FINITE_PART});
+		return add_link(derivation, (HsLink){.kind = HS_LINK_FINITE_PART});
 	return equal(expr, hs_special_part(linitial(vars))) &&
-		   add_link(derivation, (HsLink){HS_LINK_SPECIAL_PART});
+		   add_link(derivation, (HsLink){.kind = HS_LINK_SPECIAL_PART});
 }
 
 static bool

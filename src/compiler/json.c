@@ -8,7 +8,7 @@
 #include "compiler/json.h"
 #include "storage/decimal.h"
 
-static const HsJson missing = {HS_JSON_MISSING};
+static const HsJson missing = {.type = HS_JSON_MISSING};
 
 typedef struct Children
 {
@@ -39,7 +39,7 @@ children_of(HsJson json)
 	const uint8 *entries = json.data.bytes + sizeof(header);
 
 	return (Children){header, count, entries,
-					  entries + sizeof(JEntry) * count * (header & JB_FOBJECT ? 2 : 1)};
+					  .data = entries + sizeof(JEntry) * count * (header & JB_FOBJECT ? 2 : 1)};
 }
 
 HS_INLINE HsJson

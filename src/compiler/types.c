@@ -48,6 +48,7 @@ libc_locale(Oid collation)
 
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for collation %u", collation);
+	/* NOLINTBEGIN(bugprone-branch-clone): in some releases, two of the numbers are equal */
 	if (DatumGetChar(SysCacheGetAttr(cache, tuple,
 									 is_default ? Anum_pg_database_datlocprovider
 												: Anum_pg_collation_collprovider,
@@ -55,6 +56,7 @@ libc_locale(Oid collation)
 		locale = TextDatumGetCString(SysCacheGetAttr(
 			cache, tuple, is_default ? Anum_pg_database_datcollate : Anum_pg_collation_collcollate,
 			&is_null));
+	/* NOLINTEND(bugprone-branch-clone) */
 	ReleaseSysCache(tuple);
 	return locale;
 }

@@ -184,7 +184,7 @@ begin_job(Job *job, HsBorrowed *borrowed, const HsSegment *segment, const uint8 
 {
 	HsArena *scratch = &job->scratch;
 
-	*job = (Job){borrowed, segment, {.run = worker->run}};
+	*job = (Job){borrowed, segment, .scratch.run = worker->run};
 	job->arguments = list_arguments(borrowed, segment, scratch);
 	job->distinct =
 		hs_find_distinct(&job->arguments, segment->rows, wanted,

@@ -41,7 +41,7 @@ begin(HsPipeline *pipeline, HsAttempt *attempt, int stage, const HsTable *table)
 static HsPlace
 add_columns(uint8 **kinds, int *ncolumns, HsFormat format)
 {
-	HsPlace place = {format};
+	HsPlace place = {.format = format};
 	uint8 *more = palloc0(*ncolumns + HS_PARTS);
 
 	if (*ncolumns > 0)
@@ -57,7 +57,7 @@ add_columns(uint8 **kinds, int *ncolumns, HsFormat format)
 HsValue
 hs_pipeline_load(HsPipeline *pipeline, HsPlace place)
 {
-	HsValue value = {place.format};
+	HsValue value = {.format = place.format};
 	int64 min;
 	int64 max;
 
@@ -82,7 +82,7 @@ hs_pipeline_load(HsPipeline *pipeline, HsPlace place)
 HsValue
 hs_pipeline_load_held(HsPipeline *pipeline, int input, HsNode row, HsPlace place)
 {
-	HsValue value = {place.format};
+	HsValue value = {.format = place.format};
 
 	for (int part = 0; part < HS_PARTS; part++)
 		if (hs_format_has(value.format, part))
@@ -95,7 +95,7 @@ hs_pipeline_load_held(HsPipeline *pipeline, int input, HsNode row, HsPlace place
 HsPlace
 hs_pipeline_place(const HsPipeline *pipeline, HsValue value)
 {
-	HsPlace place = {value.format};
+	HsPlace place = {.format = value.format};
 
 	for (int part = 0; part < HS_PARTS; part++)
 		if (hs_format_has(value.format, part))
@@ -389,7 +389,7 @@ locate_arguments(HsPipeline *pipeline, List *vars, HsPlace *places, HsNode *row,
 		HsValue value = hs_pipeline_value(pipeline, lfirst(cell));
 		HsPlace *place = &places[foreach_current_index(cell)];
 
-		*place = (HsPlace){value.format};
+		*place = (HsPlace){.format = value.format};
 		for (int part = 0; part < HS_PARTS; part++)
 		{
 			if (!hs_format_has(value.format, part))
