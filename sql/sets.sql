@@ -15,6 +15,10 @@ SELECT agree($$SELECT t.id, s.id FROM t JOIN (SELECT id, medium FROM t UNION ALL
 -- a CTE that is read twice
 SELECT agree($$WITH c AS (SELECT medium, sum(price) AS total FROM t GROUP BY 1) SELECT a.medium, a.total - b.total FROM c a JOIN c b ON a.medium = b.medium + 1$$);
 SELECT agree($$WITH c AS MATERIALIZED (SELECT * FROM t WHERE flag), d AS MATERIALIZED (SELECT small, count(*) AS n FROM c GROUP BY 1) SELECT c.id, d.n FROM c JOIN d USING (small) WHERE c.price > 50$$);
+SELECT agree($$WITH c AS (SELECT medium, sum(price) AS total FROM t GROUP BY 1) SELECT medium FROM c WHERE total = (SELECT max(total) FROM c)$$);
+-- every reader must see the same rounding, and the same ties broken
+SELECT agree($$WITH c AS (SELECT flag, sum(1 / (id + 0.1::float8)) AS total FROM t GROUP BY 1) SELECT count(*) FROM c JOIN u USING (flag) WHERE total = (SELECT total FROM c ORDER BY 1 LIMIT 1)$$);
+SELECT agree($$WITH c AS (SELECT id FROM t ORDER BY flag LIMIT 5) SELECT count(*) FROM c JOIN t USING (id) WHERE id = ANY (ARRAY(SELECT id FROM c WHERE random() >= 0))$$);
 -- functions and VALUES
 SELECT agree($$SELECT n, count(t.id) FROM generate_series(-5, 9) n LEFT JOIN t ON t.small = n GROUP BY n ORDER BY n$$);
 SELECT agree($$SELECT j.key, j.value, count(*) FROM jsonb_each_text('{"pear": 1, "peach": null}') j JOIN t ON t.word = j.key GROUP BY 1, 2$$);

@@ -19,4 +19,5 @@ SELECT agree($$SELECT id, (SELECT word FROM u WHERE u.small = t.small) FROM t$$)
 -- these stay with stock, over our nodes
 SELECT agree($$SELECT small, (SELECT count(*) FROM u WHERE u.medium < s.small) FROM (SELECT small FROM t GROUP BY 1) s$$);
 SELECT agree($$SELECT small, (SELECT id FROM u WHERE u.small = s.small ORDER BY price, id LIMIT 1) FROM (SELECT small FROM t GROUP BY 1) s$$);
+SELECT agree($$SELECT count(*) FROM (SELECT flag, medium FROM t GROUP BY 1, 2) t WHERE flag OR EXISTS (SELECT FROM (SELECT medium FROM u WHERE id > (SELECT avg(id) FROM u) GROUP BY 1) s WHERE s.medium = t.medium)$$);
 DROP TABLE t, u;

@@ -183,7 +183,7 @@ build_bitmap(HsRun *run, HsArena *arena, HsJoinTable *table, int64_t tasks)
 	size_t nwords = table->range / 64 + 1;
 	int64_t rows = table->input->rows;
 
-	table->bitmap = HS_NEW_ZERO(arena, _Atomic uint64_t, nwords);
+	table->bitmap = hs_alloc_zero_in_parallel(arena, nwords * sizeof(uint64_t));
 	hs_parallel_for(run, tasks, set_bits, table);
 	if (table->existence_only)
 		return;
@@ -290,7 +290,7 @@ hs_join_build(HsRun *run, const HsJoin *join, const HsSegment *input, int64_t so
 	int bits = hs_bit_width(input->rows + input->rows / 2 + 64);
 
 	table->shift = 64 - bits;
-	table->buckets = HS_NEW_ZERO(arena, _Atomic uint64_t, (size_t) 1 << bits);
+	table->buckets = hs_alloc_zero_in_parallel(arena, sizeof(uint64_t) << bits);
 	table->next = HS_NEW(arena, uint32_t, input->rows);
 	table->keys = HS_NEW(arena, HsWord, input->rows * join->nkeys);
 	hs_parallel_for(run, tasks, chain_by_hash, table);

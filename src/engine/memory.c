@@ -6,8 +6,10 @@
  */
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 
 #include "engine/run_private.h"
+#include "engine/simd.h"
 #include "engine/text.h"
 
 #define FIRST_BLOCK_SIZE ((size_t) 32 << 10)
@@ -181,6 +183,24 @@ void *
 hs_alloc_zero(HsArena *arena, size_t size)
 {
 	return memset(hs_alloc(arena, size), 0, size);
+}
+
+static void
+zero_part(void *arg, HsWorker *worker, int64_t task)
+{
+	const struct iovec *range = arg;
+	size_t start = task * HUGE_PAGE_SIZE;
+
+	memset((char *) range->iov_base + start, 0, HS_MIN(HUGE_PAGE_SIZE, range->iov_len - start));
+}
+
+void *
+hs_alloc_zero_in_parallel(HsArena *arena, size_t size)
+{
+	struct iovec range = {hs_alloc(arena, size), size};
+
+	hs_parallel_for(arena->run, (int64_t) HS_DIVIDE_UP(size, HUGE_PAGE_SIZE), zero_part, &range);
+	return range.iov_base;
 }
 
 HsWord

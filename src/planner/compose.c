@@ -83,10 +83,10 @@ hs_read_shared(HsTranslation *translation, int index)
 }
 
 HsOperation *
-hs_share(HsTranslation *translation, HsOperation *operation, PlannerInfo *cte)
+hs_share(HsTranslation *translation, HsOperation *operation)
 {
 	translation->shared = lappend(translation->shared, operation);
-	translation->shared_roots = lappend(translation->shared_roots, cte);
+
 	return hs_read_shared(translation, list_length(translation->shared) - 1);
 }
 

@@ -385,7 +385,7 @@ translate_sets(Grouping *grouping, List *sets, double groups, List **above)
 	grouping->partial->input =
 		hs_join_subplans(translation, grouping->partial->input, &(List *){NIL});
 
-	int shared = hs_share(translation, grouping->partial, NULL)->shared;
+	int shared = hs_share(translation, grouping->partial)->shared;
 
 	foreach(cell, grouping->keys)
 		if (!contain_var_clause((Node *) ((HsTerm *) lfirst(cell))->expr))

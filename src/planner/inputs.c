@@ -7,6 +7,8 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "catalog/catalog.h"
+#include "catalog/pg_type_d.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
@@ -141,39 +143,87 @@ translate_union_all(HsLevel *level, RelOptInfo *rel, Alias *names)
 	return all;
 }
 
+static HsCteUse *
+use_cte(HsTranslation *translation, PlannerInfo *root, const CommonTableExpr *cte, Alias *names)
+{
+	ListCell *cell;
+
+	foreach(cell, translation->ctes)
+		if (((HsCteUse *) lfirst(cell))->root == root)
+			return lfirst(cell);
+
+	HsOperation *operation = hs_translate_subquery(translation, root, names);
+	HsCteUse *use = palloc(sizeof(HsCteUse));
+
+	if (operation == NULL)
+		return NULL;
+	*use = (HsCteUse){
+		root,
+		hs_share(translation, hs_join_subplans(translation, operation, &(List *){NIL}))->shared,
+		cte->cterefcount};
+	translation->ctes = lappend(translation->ctes, use);
+	return use;
+}
+
 static HsOperation *
 translate_cte(HsLevel *level, const RangeTblEntry *entry)
 {
 	HsTranslation *translation = level->translation;
 	PlannerInfo *owner = level->root;
-	PlannerInfo *cte = NULL;
-	HsOperation *shared = NULL;
-	ListCell *cell;
+	HsCteUse *use = NULL;
+	ListCell *cte;
+	ListCell *plan;
 
 	for (Index up = 0; up < entry->ctelevelsup; up++)
 		owner = owner->parent_root;
-	foreach(cell, owner->parse->cteList)
-		if (strcmp(lfirst_node(CommonTableExpr, cell)->ctename, entry->ctename) == 0 &&
-			foreach_current_index(cell) < list_length(owner->cte_plan_ids))
-			cte = list_nth(translation->global->subroots,
-						   list_nth_int(owner->cte_plan_ids, foreach_current_index(cell)) - 1);
-	if (cte == NULL || entry->self_reference)
+	forboth(cte, owner->parse->cteList, plan, owner->cte_plan_ids)
+		if (strcmp(lfirst_node(CommonTableExpr, cte)->ctename, entry->ctename) == 0 &&
+			!entry->self_reference)
+			use =
+				use_cte(translation, list_nth(translation->global->subroots, lfirst_int(plan) - 1),
+						lfirst(cte), entry->eref);
+	if (use == NULL)
 		return hs_decline(translation, "recursion");
-	foreach(cell, translation->shared_roots)
-		if (lfirst(cell) == cte)
-			shared = hs_read_shared(translation, foreach_current_index(cell));
-	if (shared == NULL)
-	{
-		HsOperation *operation = hs_translate_subquery(translation, cte, entry->eref);
-
-		if (operation == NULL)
-			return NULL;
-		shared =
-			hs_share(translation, hs_join_subplans(translation, operation, &(List *){NIL}), cte);
-	}
-	return hs_project(translation, shared,
-					  hs_operation_columns(list_nth(translation->shared, shared->shared)),
+	use->unseen--;
+	return hs_project(translation, hs_read_shared(translation, use->shared),
+					  hs_operation_columns(list_nth(translation->shared, use->shared)),
 					  entry->eref);
+}
+
+/* Would it give the very same rows again, with no tie broken and no float rounded otherwise? */
+static bool
+is_repeatable(const HsTranslation *translation, const HsOperation *operation)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (operation == NULL)
+		return true;
+	if (operation->kind == HS_OPERATION_SHARED)
+		return is_repeatable(translation, list_nth(translation->shared, operation->shared));
+	foreach(cell, operation->terms)
+		if (((HsTerm *) lfirst(cell))->type == FLOAT8OID)
+			return false;
+	return operation->kind != HS_OPERATION_WINDOW && !operation->limit && !operation->offset &&
+		   is_repeatable(translation, operation->input) &&
+		   is_repeatable(translation, operation->inner);
+}
+
+/* All who read a CTE must see the same rows, and those outside read stock's own result. */
+void
+hs_check_ctes(HsTranslation *translation)
+{
+	ListCell *cell;
+
+	foreach(cell, translation->ctes)
+	{
+		const HsCteUse *use = lfirst(cell);
+
+		if (use->unseen != 0 &&
+			!is_repeatable(translation, list_nth(translation->shared, use->shared)))
+			hs_decline(translation,
+					   "a CTE that is also read elsewhere, and could differ if computed twice");
+	}
 }
 
 static HsOperation *

@@ -21,6 +21,13 @@ typedef struct HsLevel
 	double *growth;     /* for each range table index, the log of how many more rows it has then */
 } HsLevel;
 
+typedef struct HsCteUse
+{
+	PlannerInfo *root;
+	int shared;
+	int unseen; /* references that are outside the translation */
+} HsCteUse;
+
 /* translate.c */
 extern HsLevel hs_make_level(HsTranslation *translation, PlannerInfo *root);
 extern const char *hs_level_obstacle(PlannerInfo *root);
@@ -47,7 +54,7 @@ extern HsOperation *hs_group(HsTranslation *translation, HsOperation *input, Lis
 							 double groups);
 extern HsOperation *hs_append(HsTranslation *translation, HsOperation *first, HsOperation *second,
 							  Alias *names);
-extern HsOperation *hs_share(HsTranslation *translation, HsOperation *operation, PlannerInfo *cte);
+extern HsOperation *hs_share(HsTranslation *translation, HsOperation *operation);
 extern HsOperation *hs_read_shared(HsTranslation *translation, int index);
 
 /* A window over whole partitions: `input` itself, if that is the same one. */
@@ -60,6 +67,8 @@ extern HsOperation *hs_translate_relation(HsLevel *level, RelOptInfo *rel);
 
 /* inputs.c: defines the relation's table, without its restrictions */
 extern HsOperation *hs_translate_input(HsLevel *level, RelOptInfo *rel);
+
+extern void hs_check_ctes(HsTranslation *translation);
 
 /* sets.c */
 extern HsOperation *hs_translate_set_operation(HsLevel *level, Node *tree);

@@ -232,7 +232,7 @@ join_membership(Attachment *attachment, SubPlan *subplan, PlannerInfo *root)
 	HsOperation *distinct = hs_join_subplans(
 		translation, hs_group(translation, rows, keys_of(equalities), rows->rows), &(List *){NIL});
 	Expr *member = (Expr *) hs_operation_column(distinct, 1);
-	int shared = hs_share(translation, distinct, NULL)->shared;
+	int shared = hs_share(translation, distinct)->shared;
 	HsOperation *members = hs_project(translation, hs_read_shared(translation, shared),
 									  list_make1(member), makeAlias("members", NIL));
 	HsOperation *totals = hs_group(translation, hs_read_shared(translation, shared), NIL, 1);
@@ -280,7 +280,11 @@ replace_subplans(Node *node, void *context)
 	else if (subplan->setParam)
 		value = join_total(attachment, root);
 	else if (subplan->subLinkType == EXISTS_SUBLINK || subplan->subLinkType == EXPR_SUBLINK)
+	{
+		attachment->translation->correlated_depth++;
 		value = join_correlated(attachment, subplan, root);
+		attachment->translation->correlated_depth--;
+	}
 	if (value == NULL)
 		hs_decline(attachment->translation, "a subquery that must run for each row");
 	return value ? value : node;

@@ -243,6 +243,11 @@ translate_level(HsTranslation *translation, PlannerInfo *root, const HsGoal *goa
 	if (obstacle)
 		return hs_decline(translation, obstacle);
 
+	/* Stock may plan such a subquery twice, and never start the initplans of the copy that we have.
+	 */
+	if (translation->correlated_depth > 0 && root->init_plans)
+		return hs_decline(translation, "a scalar subquery or CTE inside a correlated subquery");
+
 	HsOperation *operation = query->setOperations
 								 ? hs_translate_set_operation(&level, query->setOperations)
 								 : hs_translate_relation(&level, hs_top_relation(root));
@@ -343,6 +348,7 @@ hs_translate(HsTranslation *translation, PlannerInfo *root, const HsGoal *goal)
 	foreach(cell, plan->outputs)
 		if (get_typlen(exprType(lfirst(cell))) < -1)
 			hs_decline(translation, "a cstring");
+	hs_check_ctes(translation);
 	if (!translation->reads_table)
 		hs_decline(translation, "no table to read");
 	plan->names = translation->names;

@@ -34,7 +34,8 @@ typedef struct HsTranslation
 	HTAB *joins;
 	List *names;
 	List *shared;
-	List *shared_roots; /* for each of those, the CTE's level or NULL */
+	List *ctes; /* HsCteUses */
+	int correlated_depth;
 	bool reads_table;
 
 	/* The first reason to decline, if any. What was made is then incomplete. */
