@@ -8,6 +8,7 @@ and leaves the choices, give-ups, audits and the scheduler's own time in.
 import collections
 import functools
 import itertools
+import math
 import random
 import statistics
 from dataclasses import dataclass
@@ -29,15 +30,17 @@ class Trace:
 
 
 def time_every_algorithm(server: Server, cases: list[Case], chance: random.Random) -> Truth:
-    truth: Truth = {case: {} for case in cases}
-    engines = server.algorithms()[1:]
-    for case in cases:
-        make_sql = functools.partial(case.sql, chance)
-        for algorithm in ["stock", *engines]:
-            server.use(algorithm)
-            if algorithm != "stock":
-                server.best_ms(make_sql)  # the column cache fills as queries repeat
-            truth[case][algorithm.replace("stock", "postgres")] = server.best_ms(make_sql)
+    """Short runs are timed again in later rounds, since one disturbance can cover all of theirs."""
+    truth: Truth = {case: dict.fromkeys(server.algorithms(), math.inf) for case in cases}
+    for first_round in (True, False, False):
+        for case, best in truth.items():
+            make_sql = functools.partial(case.sql, chance)
+            for algorithm in best:
+                server.use(algorithm.replace("postgres", "stock"))
+                if first_round and algorithm != "postgres":
+                    server.best_ms(make_sql)  # the column cache fills as queries repeat
+                if first_round or best[algorithm] < 20:
+                    best[algorithm] = min(best[algorithm], server.best_ms(make_sql))
     return truth
 
 

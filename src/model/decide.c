@@ -6,6 +6,8 @@
 #include "model/explore.h"
 
 #define DEADLINE_SLACK_MS 1.0
+/* Stages known to be faster do not give up over a few time slices lost to other processes. */
+#define STALL_MS 25.0
 /* The paper's methods run an algorithm that has been passed over this many times. */
 #define ROTATION 100
 
@@ -160,8 +162,10 @@ set_deadline(HsDecision *decision, const HsContest *contest)
 	const HsEstimate *stages = &contest->estimates[HS_CHALLENGER];
 	double twin_ms = contest->estimates[HS_INCUMBENT].ms;
 	double room_ms = contest->time_left_ms - 1.5 * twin_ms;
+	bool is_proven = stages->samples >= 2 && contest->favorite == HS_CHALLENGER;
 
-	decision->deadline_ms = HS_DEADLINE_FACTOR * twin_ms + DEADLINE_SLACK_MS;
+	decision->deadline_ms =
+		HS_DEADLINE_FACTOR * twin_ms + (is_proven ? STALL_MS : DEADLINE_SLACK_MS);
 	if (contest->time_left_ms == 0 || room_ms >= decision->deadline_ms)
 		return;
 	decision->deadline_ms = room_ms > 2 * stages->ms ? room_ms : 0;

@@ -10,6 +10,8 @@
 #define REPEAT_WEIGHT (1.0 / 32)
 /* Shorter runs on the host are mostly jitter. */
 #define LEAST_MS_FOR_LOAD 0.2
+/* A short run that waits this long for a CPU seems far more loaded than a long one would. */
+#define TIME_SLICE_MS 2.0
 /* An attempt that was cut off is taken to need this much more. */
 #define UNFINISHED_FACTOR 1.25
 #define FIRST_AVOIDANCE 32
@@ -154,10 +156,16 @@ update_load(HsModel *model, const HsOption *option, double ms, HsEstimate estima
 {
 	double ratio = unloaded_ms(model, option, ms) / unloaded_ms(model, option, estimate.ms);
 
-	/* On the host, one shape's change would also be charged to its other side. */
 	if (option->algorithm == HS_CUDA)
+	{
 		hs_load_update(&model->device_load, ratio, option->key, false);
-	else if (estimate.ms >= LEAST_MS_FOR_LOAD || is_probe)
+		return;
+	}
+	if (ms > estimate.ms)
+		ratio = (ms + TIME_SLICE_MS) / (estimate.ms + TIME_SLICE_MS);
+
+	/* On the host, one shape's change would also be charged to its other side. */
+	if (estimate.ms >= LEAST_MS_FOR_LOAD || is_probe)
 		hs_load_update(&model->host_load, ratio, option->key, !is_probe);
 }
 

@@ -316,7 +316,7 @@ TEST(the_choice_follows_a_step_in_the_hosts_load_up_and_down)
 {
 	start(true);
 	CHECK(wrong_after(200, 4e4) == 0);
-	for (int load = 4; load > 0; load -= 3)
+	for (int load = 8; load > 0; load -= 7)
 	{
 		sim.load[HS_POSTGRES] = sim.load[HS_CPU] = load;
 		CHECK(wrong_after(20, 4e4) == 0);
