@@ -25,7 +25,7 @@ extern const HsSinkMethods hs_aggregate_sink;
 #define HS_MAX_TOP_ROWS 65536
 
 /* Sets the mask for the lanes whose first key can still make the limit. */
-extern void hs_top_mask(void *state, HsVector *key, int count, uint8_t *mask);
+extern void hs_top_mask(void *state, HsVector *vector, int count, uint8_t *mask);
 
 /* Sorts a table of the stage's outputs, and applies its offset and limit. */
 extern HsTable *hs_sort_table(HsRun *run, const HsStage *stage, const HsTable *table);

@@ -119,7 +119,8 @@ find_extent(PlannerInfo *root, Path *path, HsExtent *extent)
 		path = *hs_path_input(path);
 	if (IsA(path, ProjectSetPath))
 		return false;
-	if (root->parse->setOperations)
+	if (root->parse->setOperations ||
+		list_member_ptr(root->upper_rels[UPPERREL_DISTINCT], path->parent))
 		*extent = HS_THROUGH_DISTINCT;
 	else if (path->parent == hs_top_relation(root))
 		*extent = HS_THROUGH_JOINS;
@@ -127,8 +128,7 @@ find_extent(PlannerInfo *root, Path *path, HsExtent *extent)
 		*extent = HS_THROUGH_GROUPING;
 	else if (IsA(path, WindowAggPath) && ((WindowAggPath *) path)->topwindow)
 		*extent = HS_THROUGH_WINDOWS;
-	else if (list_member_ptr(root->upper_rels[UPPERREL_DISTINCT], path->parent))
-		*extent = HS_THROUGH_DISTINCT;
+
 	else
 		return false;
 	return true;
