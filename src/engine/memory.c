@@ -4,6 +4,7 @@
  * Touching fresh pages can cost more than the work done in them, so large blocks ask for huge pages
  * and freed blocks are kept for the rest of the run.
  */
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
@@ -14,6 +15,7 @@
 
 #define FIRST_BLOCK_SIZE ((size_t) 32 << 10)
 #define HUGE_PAGE_SIZE ((size_t) 2 << 20)
+#define MAX_UNTRIMMED_BYTES ((size_t) 8 << 20)
 #define ALIGN_UP(size, to) (((size) + (to) -1) & ~((size_t) (to) -1))
 
 struct HsBlock
@@ -71,10 +73,18 @@ free_blocks(HsRun *run, bool spares_only)
 	run->spare = NULL;
 }
 
+/* malloc() keeps what is freed, which speeds a short query up. An idle connection may keep little.
+ */
 void
 hs_free_all_blocks(HsRun *run)
 {
+	size_t from_malloc = 0;
+
+	for (const HsBlock *block = run->blocks; block != NULL; block = block->next_of_run)
+		from_malloc += block->size < HUGE_PAGE_SIZE ? block->size : 0;
 	free_blocks(run, false);
+	if (from_malloc > MAX_UNTRIMMED_BYTES)
+		malloc_trim(0);
 	run->host->reserve(run->context, -run->bytes);
 }
 

@@ -1,6 +1,7 @@
 /*
  * A run's threads, and how faults unwind them.
  */
+#include <malloc.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -200,6 +201,8 @@ start_helpers(HsRun *run, int wanted)
 	sigset_t all;
 	sigset_t saved;
 
+	/* A thread's own heap would outlive it, untrimmed. Blocks are taken under one lock anyway. */
+	mallopt(M_ARENA_MAX, 1);
 	sigfillset(&all);
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, HELPER_STACK_SIZE);
