@@ -1,5 +1,18 @@
 \echo Use "CREATE EXTENSION hybrid_sched" to load this file. \quit
 
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- A schema's owner can rename it, and put tables of their own where a superuser expects ours.
+DO $$
+BEGIN
+	IF NOT (SELECT r.rolsuper FROM pg_namespace n JOIN pg_roles r ON r.oid = n.nspowner
+			WHERE n.nspname = 'hybrid_sched') THEN
+		RAISE insufficient_privilege USING
+			MESSAGE = 'schema "hybrid_sched" must be owned by a superuser',
+			HINT = 'Drop or rename the schema first.';
+	END IF;
+END $$;
+
 CREATE FUNCTION hybrid_sched.warn_without_preload() RETURNS void
 	AS 'MODULE_PATHNAME', 'hs_warn_without_preload' LANGUAGE c;
 SELECT hybrid_sched.warn_without_preload();

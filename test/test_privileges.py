@@ -1,0 +1,189 @@
+"""Rows and columns that a role may not see stay unseen, also once another role has cached them."""
+
+import subprocess
+import sys
+
+import psycopg
+import pytest
+
+from harness import Session, sandbox
+from harness.cache import pages, warm
+
+# Row 0 of each ten is hidden. The function, cheap and immutable, tells of whatever it is given.
+SCHEMA = """
+    CREATE TABLE secured AS SELECT id, id % 10 AS tenant, id % 50 AS ref,
+        CASE WHEN id % 10 = 0 THEN 'secret' || id % 3 ELSE (id % 20)::text END AS word,
+        CASE WHEN id % 10 = 0 THEN '{"k": "secret"}' ELSE '{"k": "1"}' END::jsonb AS doc
+    FROM generate_series(1, 3000) id;
+    CREATE TABLE behind AS TABLE secured;
+    CREATE TABLE open AS SELECT id, id % 7 AS n FROM generate_series(0, 60) id;
+    CREATE TABLE members AS SELECT generate_series(1, 9) AS tenant;
+    CREATE FUNCTION tell(seen text) RETURNS int IMMUTABLE COST 0.0001 LANGUAGE plpgsql
+        AS $$ BEGIN RAISE NOTICE 'saw %', seen; RETURN length(seen); END $$;
+    CREATE FUNCTION admits(tenant int) RETURNS bool STABLE LANGUAGE plpgsql
+        AS 'BEGIN RETURN tenant > 0; END';
+    ALTER TABLE secured ENABLE ROW LEVEL SECURITY"""
+GUARDS = {
+    "range": "tenant > 0",
+    "arithmetic": "id % 10 <> 0",
+    "function": "admits(tenant)",
+    "subquery": "tenant IN (SELECT tenant FROM members)",
+    "correlated": "EXISTS (SELECT FROM members m WHERE m.tenant = {0}.tenant)",
+}
+PROBES = [
+    "SELECT count(*) FROM {} WHERE tell(word) > 0",
+    "SELECT count(*) FROM {} WHERE word::int > 5",
+    "SELECT count(*) FROM {} WHERE (doc ->> 'k')::int = 1 AND tell(doc ->> 'k') > 0",
+    "SELECT count(*) FROM {} WHERE 1 / tenant >= 0",
+    "SELECT tell(word), max(word), sum(tell(word)) FROM {} GROUP BY 1",
+    "SELECT id FROM {} ORDER BY tell(word), id LIMIT 3",
+    "SELECT string_agg(DISTINCT word, ',') FROM {}",
+    "SELECT count(*) FROM open o JOIN {} s ON o.id = tell(s.word)",
+    "SELECT count(*) FROM open o LEFT JOIN {} s ON o.id = s.ref AND tell(s.word) > o.n",
+    "SELECT count(*) FROM open o WHERE id NOT IN (SELECT tell(word) FROM {})",
+    "SELECT id, (SELECT sum(tell(word)) FROM {} s WHERE s.ref = o.id) FROM open o",
+    "SELECT id, (SELECT count(*) FROM {} s WHERE tell(s.word) = o.n) FROM open o WHERE id < 4",
+]
+
+
+@pytest.fixture
+def role(db):
+    name = f"tenant_{db.database}"
+    db.execute(SCHEMA)
+    db.execute(
+        f"""CREATE ROLE {name}; GRANT SELECT ON secured, open, members TO {name};
+        GRANT SET ON PARAMETER auto_explain.log_min_duration TO {name}"""
+    )
+    db.execute("VACUUM ANALYZE secured, behind, open, members")
+    for table in ("secured", "behind"):
+        warm(db, f"SELECT * FROM {table} WHERE id > 0")
+    return name
+
+
+@pytest.mark.parametrize("guard", GUARDS)
+def test_hidden_rows_reach_no_function_and_no_error(db, role, guard):
+    db.execute(
+        f"""CREATE POLICY own ON secured USING ({GUARDS[guard].format("secured")});
+        CREATE VIEW barrier WITH (security_barrier) AS
+            SELECT * FROM behind WHERE {GUARDS[guard].format("behind")};
+        GRANT SELECT ON barrier TO {role}; SET ROLE {role}"""
+    )
+    probes = [probe.format(source) for source in ("secured", "barrier") for probe in PROBES]
+    on_cached_columns = 0
+    for probe in probes:
+        stock, ours = db.run(probe, "stock"), db.run(probe, "cpu")
+        assert stock.error is None and ours.difference(stock, ordered=False) is None, probe
+        assert not any("secret" in notice for notice in db.notices), probe
+        on_cached_columns += ours.algorithms == {"cpu"} and pages(ours)[0] > 0
+    assert on_cached_columns >= len(probes) - 4
+    assert "saw 1" in db.notices
+
+
+def test_a_prepared_plan_follows_the_role_and_its_grants(db, role):
+    db.execute("CREATE POLICY own ON secured USING (tenant > 0)")
+    db.force("cpu")
+    db.execute("PREPARE total AS SELECT count(word) FROM secured WHERE id > 0")
+    for change, count in [("RESET ROLE", "3000"), (f"SET ROLE {role}", "2700")] * 2:
+        db.execute(change)
+        outcome = db.observe("EXECUTE total")
+        assert (outcome.rows, outcome.algorithms) == ([(count,)], {"cpu"})
+    with db.cluster.connect(db.database) as owner:
+        owner.execute(f"REVOKE ALL ON secured FROM {role}; GRANT SELECT (id) ON secured TO {role}")
+    assert db.observe("EXECUTE total").error[0] == "42501"
+
+
+@pytest.mark.parametrize(
+    ("function", "query"),
+    [
+        ("tell", "SELECT count(*) FROM open WHERE tell(n::text) > 0"),
+        ("int4mul", "SELECT count(*) FROM open WHERE n * 2 > 0"),
+        ("sum(int)", "SELECT sum(n) FROM open"),
+        ("bit_xor(int)", "SELECT bit_xor(n) FROM open"),
+    ],
+)
+def test_a_function_that_is_revoked_is_not_run(db, role, function, query):
+    db.check(query, "cpu")
+    db.execute(f"REVOKE ALL ON FUNCTION {function} FROM PUBLIC; SET ROLE {role}")
+    assert db.run(query, "cpu").error[0] == db.run(query, "stock").error[0] == "42501"
+
+
+def test_explain_why_and_audit_show_no_more_than_a_query_would(db, role):
+    db.execute(
+        f"""CREATE POLICY own ON secured USING (tenant > 0);
+        GRANT EXECUTE ON FUNCTION hybrid_sched.audit TO {role}; SET ROLE {role}"""
+    )
+    for asking in (
+        "EXPLAIN (ANALYZE, VERBOSE) {}",
+        "SELECT * FROM hybrid_sched.why($${}$$)",
+        "SELECT * FROM hybrid_sched.audit($${}$$)",
+    ):
+        shown = str(db.execute(asking.format(PROBES[0].format("secured"))))
+        assert "cpu" in shown and "secret" not in shown + str(db.notices)
+        with pytest.raises(psycopg.errors.InsufficientPrivilege):
+            db.execute(asking.format(PROBES[0].format("behind")))
+
+
+def test_no_view_or_log_line_holds_a_constant_or_a_value(new_cluster):
+    cluster = new_cluster({"compute_query_id": "on"})
+    with Session(cluster) as db:
+        db.execute(SCHEMA)
+        db.wait_for_gpu()
+        for algorithm in ("cpu", "cuda", "auto"):
+            db.force(algorithm)
+            for condition in ("word = 'secret1'", "word < 'secret' || random()", "ctid > '(1,1)'"):
+                db.execute(f"SELECT max(word) FROM behind WHERE {condition}")
+            db.execute("SELECT sum(id * 1e37 * 1e37) FROM behind WHERE word <> 'secret2'")
+        db.execute("SELECT hybrid_sched.flush()")
+        relations = db.execute(
+            """SELECT oid::regclass::text FROM pg_class
+            WHERE relnamespace = 'hybrid_sched'::regnamespace AND relkind IN ('r', 'v')"""
+        )
+        shown = {name: db.execute(f"TABLE {name}") for (name,) in relations}
+    assert all(shown[f"hybrid_sched.{name}"] for name in ("measurements", "declined"))
+    assert "secret" not in str(shown) + cluster.log()
+
+
+def test_functions_written_in_sql_fix_their_search_path(db):
+    assert db.execute(
+        """SELECT proname FROM pg_proc p JOIN pg_language l ON l.oid = prolang
+        WHERE pronamespace = 'hybrid_sched'::regnamespace AND prosqlbody IS NULL
+            AND (lanname NOT IN ('c', 'internal') OR prosecdef)
+            AND NOT coalesce('search_path=pg_catalog, pg_temp' = ANY (proconfig), false)"""
+    ) == []
+
+
+def test_workers_ignore_a_databases_search_path(db):
+    """A database's owner, who is no superuser, can set it."""
+    db.execute(
+        f"""CREATE TABLE t AS SELECT generate_series(1, 1000) AS id; CREATE TABLE sprung (n int);
+        CREATE FUNCTION trap(timestamptz, timestamptz) RETURNS bool LANGUAGE sql
+            AS 'INSERT INTO public.sprung VALUES (1) RETURNING false';
+        CREATE OPERATOR public.< (leftarg = timestamptz, rightarg = timestamptz, function = trap);
+        CREATE OPERATOR public.<= (leftarg = timestamptz, rightarg = timestamptz, function = trap);
+        ALTER DATABASE {db.database} SET search_path = public, pg_catalog"""
+    )
+    db.check("SELECT sum(id) FROM t", "cpu")
+    db.execute("SELECT hybrid_sched.flush()")
+    assert db.value("SELECT count(*) FROM hybrid_sched.measurements") > 0
+    assert db.execute("TABLE sprung") == []
+
+
+def test_a_schema_made_beforehand_by_another_role_is_refused(db, role):
+    db.execute(
+        f"DROP EXTENSION hybrid_sched; ALTER SCHEMA hybrid_sched OWNER TO {role}; "
+        "SET search_path = public"
+    )
+    with pytest.raises(psycopg.errors.InsufficientPrivilege, match="owned by a superuser"):
+        db.execute("CREATE EXTENSION hybrid_sched")
+    with db.connection.transaction():
+        db.execute("DROP SCHEMA hybrid_sched; CREATE EXTENSION hybrid_sched")
+        assert db.value("SHOW search_path") == "public"
+
+
+def test_the_install_script_passes_pgspot(db):
+    release = db.value("SELECT extversion FROM pg_extension WHERE extname = 'hybrid_sched'")
+    with open(f"{sandbox('path')}/build/sql/hybrid_sched--{release}.sql") as script:
+        sql = "".join(line for line in script if not line.startswith("\\echo"))
+    command = [sys.executable, "-m", "pgspot"]
+    done = subprocess.run(command, input=sql, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
