@@ -179,11 +179,15 @@ outline_shared(Outliner *outliner, HsOperation *reference)
 }
 
 static void
-add_operation(HsWorkload *stage, const HsOperation *operation)
+add_operation(HsWorkload *stages, const HsOperation *operation)
 {
+	HsWorkload *stage = &stages[operation->stage];
 	double rows = operation->input->rows;
 	HsOperator operator= HS_SELECTION;
 
+	/* The same steps are other work on other inputs. */
+	stage->shape = hash_combine64(stages[operation->input->stage].shape,
+								  operation->inner ? stages[operation->inner->stage].shape : 0);
 	stage->shape = hash_combine64(stage->shape, operation->kind * 32 + operation->join_type * 2 +
 													(operation->limit != NULL));
 	add_work(stage, hs_operation_expressions(operation), rows);
@@ -236,7 +240,7 @@ outline_operation(Outliner *outliner, HsOperation *operation)
 		operation->stage = ended && kind != HS_OPERATION_PROJECT && kind != HS_OPERATION_APPEND
 							   ? add_stage(outline, operation->input->rows)
 							   : operation->input->stage;
-		add_operation(&outline->workload.stages[operation->stage], operation);
+		add_operation(outline->workload.stages, operation);
 		if (kind != HS_OPERATION_PROJECT)
 			ended = kind != HS_OPERATION_JOIN || operation->join_type == JOIN_FULL;
 	}

@@ -51,6 +51,18 @@ hs_twin_shape(const Plan *plan)
 	return shape;
 }
 
+static double
+index_scan_work(const Plan *plan)
+{
+	double discount = RESIDENT_PAGE_COST / random_page_cost;
+	double fetched = (IsA(plan, BitmapHeapScan) ? plan->lefttree : plan)->plan_rows;
+
+	/* Behind a filter, the plan does not say how much of the cost is for rows. */
+	if (plan->qual != NIL && !IsA(plan, BitmapHeapScan))
+		discount = sqrt(discount);
+	return fmin(plan->total_cost, fmax(plan->total_cost * discount, fetched * FETCHED_ROW_COST));
+}
+
 double
 hs_twin_work(const Plan *plan)
 {
@@ -62,8 +74,7 @@ hs_twin_work(const Plan *plan)
 
 	check_stack_depth();
 	if (IsA(plan, IndexScan) || IsA(plan, IndexOnlyScan) || IsA(plan, BitmapHeapScan))
-		return fmin(cost, fmax(cost * RESIDENT_PAGE_COST / random_page_cost,
-							   plan->plan_rows * FETCHED_ROW_COST));
+		return index_scan_work(plan);
 	foreach(cell, children(plan))
 	{
 		const Plan *child = lfirst(cell);
