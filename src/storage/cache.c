@@ -148,7 +148,7 @@ look_up(const HsCacheScan *scan, HsCacheHold *hold, LWLockMode mode)
 	if (has_wanted_columns(scan, slot.segment) &&
 		(!scan->may_fill || slot.claim ||
 		 pg_atomic_read_u32(&slot.segment->debt) <
-			 (hs_cache_is_loading ? 1U : slot.segment->npages)))
+			 (hs_cache_is_loading ? 1 : (uint32) slot.segment->npages)))
 	{
 		pin(hold, slot.segment);
 		return HS_CACHE_HIT;
