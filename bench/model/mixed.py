@@ -13,7 +13,7 @@ import random
 import statistics
 from dataclasses import dataclass
 
-from bench.model.data import Case, table
+from bench.model.data import Case
 from bench.model.plots import Chart
 from bench.model.server import Run, Server, mean_error_pct
 
@@ -39,8 +39,14 @@ def time_every_algorithm(server: Server, cases: list[Case], chance: random.Rando
                 server.use(algorithm.replace("postgres", "stock"))
                 if first_round and algorithm != "postgres":
                     server.best_ms(make_sql)  # the column cache fills as queries repeat
-                if first_round or best[algorithm] < 20:
+                if first_round or best[algorithm] < 50:
                     best[algorithm] = min(best[algorithm], server.best_ms(make_sql))
+
+    # Where no plan has our node, the algorithms' times differ by noise alone.
+    server.use("cpu")
+    for case, best in truth.items():
+        if "HybridSched" not in str(server.execute(f"EXPLAIN {case.sql(chance)}")):
+            truth[case] = dict.fromkeys(best, min(best.values()))
     return truth
 
 
@@ -95,7 +101,7 @@ def print_worst_median(server: Server, truth: Truth, chance: random.Random) -> N
     for case, true_ms in truth.items():
         if true_ms["postgres"] < 10 * min(true_ms.values()):
             times = collections.defaultdict(list)
-            for algorithm in ["stock", "auto"] * 9:
+            for algorithm in ["stock", "auto"] * 15:
                 server.use(algorithm)
                 times[algorithm].append(server.time(case.sql(chance)))
             stock, auto = map(statistics.median, times.values())
@@ -119,10 +125,7 @@ def compare_from_cold(server: Server, cases: list[Case], seed: int) -> None:
     for algorithm in ("auto", "cpu", "stock"):
         chance = random.Random(seed)
         server.restart()
-        server.use("stock")
-        server.execute("CREATE EXTENSION IF NOT EXISTS pg_prewarm")
-        for rows in {case.rows for case in cases}:
-            server.execute(f"SELECT pg_prewarm('{table(rows)}')")
+        server.prewarm()
         server.reset_model()
         server.use(algorithm)
         seconds = [server.time(case.sql(chance)) / 1000 for case in order]
@@ -133,6 +136,7 @@ def compare(
     server: Server, cases: list[Case], methods: list[str], count: int, seed: int, verbose: bool
 ) -> list[Chart]:
     chance = random.Random(seed)
+    server.prewarm()
     server.reset_model()
     truth = time_every_algorithm(server, cases, chance)
     order = chance.choices(cases, k=count)
