@@ -5,8 +5,8 @@ NVCC := $(NVCC)
 # Code for one architecture also runs on the later ones of its major number.
 CUDA_ARCHS ?= $(filter $(patsubst sm_%,%,$(shell $(NVCC) --list-gpu-code)),75 80 86 90 100 120)
 
-# The library and the service must agree on everything in these headers.
-WIRE_HEADERS = $(addprefix src/engine/,stage.h scalar.h calendar.h text.h column.h wire.h)
+# The library and the service must agree on everything in wire.h and what it includes.
+WIRE_HEADERS = $(sort $(filter src/%.h,$(shell $(CC) -MM -Isrc src/engine/wire.h)))
 WIRE_VERSION := -DHS_WIRE_VERSION='"$(RELEASE)-$(firstword $(shell cat $(WIRE_HEADERS) | cksum))"'
 src/gpu/process.o: override CPPFLAGS += $(WIRE_VERSION)
 
@@ -19,7 +19,9 @@ NVCC_FLAGS = $(SERVICE_FLAGS) -O3 --fmad=false -lineinfo --threads 0 -Xcompiler 
 	$(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
 	-gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
 NATIVE := $(if $(NVCC),sm$(subst $() $(),-,$(CUDA_ARCHS)),none)
-EMULATOR_FLAGS = -O2 -g -pthread -ffp-contract=off -fno-strict-aliasing -Wall -Wno-unknown-pragmas $(COPT)
+# A device faults on a misaligned access, so the emulator must too.
+EMULATOR_FLAGS = -O2 -g -pthread -ffp-contract=off -fno-strict-aliasing -Wall -Wno-unknown-pragmas \
+	$(if $(findstring -fsanitize,$(COPT)),,-fsanitize=alignment -fsanitize-undefined-trap-on-error) $(COPT)
 
 # The compiler's report of registers and spills is kept beside each object.
 build/$(NATIVE)/%.o: %

@@ -143,6 +143,16 @@ update(T *address, Update next)
 	return old;
 }
 
+/* A kernel cannot follow a pointer to the host. */
+template <typename T>
+void
+check_parameter(const T &parameter)
+{
+	if constexpr (std::is_pointer_v<T>)
+		if (parameter)
+			require_device(parameter, 1);
+}
+
 template <typename T> using Same = std::common_type_t<T>;
 
 } // namespace emulator
@@ -176,6 +186,7 @@ cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(Parameters..
 				   Arguments &&...arguments)
 {
 	static_assert((sizeof(Parameters) + ...) <= 4096, "a kernel's parameters are limited");
+	(emulator::check_parameter<Parameters>(arguments), ...);
 	return emulator::launch(*config, [kernel, copies = std::tuple<Parameters...>(arguments...)]
 							{ std::apply(kernel, copies); });
 }
@@ -193,6 +204,15 @@ cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(Parameters..
 #define __match_any_sync(mask, value)                                                              \
 	emulator::vote(emulator::exchange(mask, value, __LINE__),                                      \
 				   [mine = (value)](uint64_t other) { return other == mine; })
+/* Each reading takes a while, so that a long launch runs out of time. */
+inline long long
+clock64()
+{
+	static thread_local long long cycles;
+
+	return cycles += 1 << 12;
+}
+
 #define __ffs __builtin_ffs
 #define __popc __builtin_popcount
 #define __ldg(address) (*(address))
