@@ -354,6 +354,7 @@ class Bench
 		stage.key_on_first_column();
 
 		double plain = time_plain_cub(keys);
+		std::vector<double> fills;
 		double ours = median(
 			[&]
 			{
@@ -361,7 +362,7 @@ class Bench
 				auto inversions = Buffer<Cell>::zeroed(stream_, 1);
 				Selection rows = {};
 
-				execution.consume(0, batch_of({&keys}));
+				fills.push_back(seconds([&] { execution.consume(0, batch_of({&keys})); }));
 
 				double time = seconds([&] { rows = execution.finish(); });
 
@@ -373,6 +374,8 @@ class Bench
 
 		printf("%-44s %9.3f G keys/s, %.0f%% of plain CUB (target 90%%)\n", "sort, 4-byte keys",
 			   rows_ / ours / 1e9, 100 * plain / ours);
+		printf("%-44s %9.3f G keys/s\n", "sort, with the scan that makes its records",
+			   rows_ / (ours + median([&, run = 0]() mutable { return fills[run++]; })) / 1e9);
 	}
 };
 

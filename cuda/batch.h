@@ -23,6 +23,17 @@ struct Batch
 	Buffer<uint8_t> data; /* the chunks that are not resident */
 	std::vector<Segment> segments;
 	std::vector<HsColumn> columns;
+
+	/* The other's data stays where it is. */
+	void add_segments(const Batch &other)
+	{
+		for (Segment segment : other.segments)
+		{
+			segment.first_column += columns.size();
+			segments.push_back(segment);
+		}
+		columns.insert(columns.end(), other.columns.begin(), other.columns.end());
+	}
 };
 
 /* Rows [first, end) of a segment: what a warp takes at a time. */

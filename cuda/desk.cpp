@@ -2,7 +2,7 @@
  * The service's side of a connection; engine/wire.h has the protocol.
  *
  * A batch's transfer starts as soon as it is announced, and the batch before it is computed
- * meanwhile.
+ * meanwhile. One that is wholly resident joins the batch before, if that is still waiting.
  */
 #include "desk.h"
 
@@ -127,7 +127,10 @@ class Desk::Request
 		send_message(socket_, welcome, desk_.staging_->descriptor);
 		for (HsWireMessage message; (message = receive()).type != HS_WIRE_END;)
 		{
-			take_piece(message);
+			if (joins_pending(message))
+				extend_pending(message);
+			else
+				take_piece(message);
 			if (events(POLLIN) == 0)
 				compute_pending();
 		}
@@ -181,6 +184,19 @@ class Desk::Request
 		if (pending_)
 			execution_->consume(pending_->first, std::move(pending_->second));
 		pending_.reset();
+	}
+
+	bool joins_pending(const HsWireMessage &message) const
+	{
+		return message.total == 0 && pending_ && (uint64_t) pending_->first == message.value;
+	}
+
+	void extend_pending(const HsWireMessage &message)
+	{
+		std::vector<Residency::Arrival> none;
+
+		pending_.value().second.add_segments(read_manifest(message, {}, &none));
+		send_message(socket_, message_of(HS_WIRE_FREE, 0, message.slot));
 	}
 
 	void take_piece(const HsWireMessage &message)

@@ -41,9 +41,9 @@ Device::Device(int64_t limit_bytes)
 	shared_bytes = properties.sharedMemPerBlockOptin;
 	limit = limit_bytes < 0 ? free_bytes / 10 * 8 : std::min<size_t>(limit_bytes, free_bytes);
 
-	/* Otherwise the pool hands its memory back to the driver at every wait. */
+	/* Or the pool, which grows in large steps, hands memory back to the driver at every wait. */
 	cudaMemPool_t pool;
-	uint64_t keep = limit;
+	uint64_t keep = limit + (64 << 20);
 
 	HS_CHECK(cudaDeviceGetDefaultMemPool(&pool, 0));
 	HS_CHECK(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep));
@@ -76,8 +76,8 @@ Device::allocate(size_t bytes, cudaStream_t stream)
 void
 Device::release(void *address, size_t bytes, cudaStream_t stream) noexcept
 {
-	cudaFreeAsync(address,
-				  stream); /* it fails only after a sticky error, which the next call sees */
+	/* It fails only after a sticky error, which the next call sees. */
+	cudaFreeAsync(address, stream);
 	used_ -= charge_for(bytes);
 }
 

@@ -6,9 +6,6 @@
 namespace hs
 {
 
-/* For each warp in a launch. A step takes around a microsecond when it waits for memory. */
-constexpr uint32_t STEP_BUDGET = 1 << 14;
-
 Execution::Execution(Stream &stream, const HsStage &stage, Buffer<uint8_t> pool,
 					 std::function<void()> poll)
 	: stream_(stream), stage_(stage), pool_(std::move(pool)), poll_(std::move(poll)),
@@ -51,6 +48,7 @@ Execution::prepare()
 	/* Enough for every warp's first tile, within a small share of the memory. */
 	resize(std::clamp<uint64_t>(stream_.device.limit / 64 / (stride_ * sizeof(Cell)), TILE_ROWS,
 								(uint64_t) shape_.blocks * PIPELINE_WARPS * TILE_ROWS));
+	key_bounds_.assign(lowered_.sort_columns.size(), EMPTY_EXTENT);
 	if (is_range_sum(stage_))
 		add_empty_group();
 }
@@ -86,18 +84,41 @@ Execution::add_empty_group()
 	index_groups(stream_, records(), count_, {group_slots_.get(), group_bits_});
 }
 
+/* What the segments say of themselves spares the sort a pass over the records. */
+void
+Execution::note_bounds(const Batch &batch)
+{
+	for (const Segment &segment : batch.segments)
+	{
+		last_place_ |= place_of(segment.sequence, (uint32_t) segment.rows);
+		for (size_t i = 0; i < key_bounds_.size(); i++)
+			key_bounds_[i].widen(
+				extent_of(batch.columns[segment.first_column + lowered_.sort_columns[i]]));
+	}
+}
+
+Buffer<uint32_t>
+Execution::sort() const
+{
+	if (count_ == 0)
+		return {};
+	if (lowered_.sort_keys.empty())
+		return sort_by_place(stream_, records(), count_, last_place_);
+	return sort_by_keys(stream_, records(), count_, lowered_.sort_keys, key_bounds_);
+}
+
 /* Keeps only the records that can still make the limit; the last becomes the threshold. */
 void
 Execution::prune()
 {
-	Buffer<uint32_t> order = sort_records(stream_, records(), count_, lowered_.sort_keys);
+	Buffer<uint32_t> order = sort();
 	Buffer<Cell> kept(stream_, wanted_ * stride_);
 
 	gather_records(stream_, {records(), order.get(), wanted_}, {kept.get(), stride_, 0});
 	stream_.copy(words_.get(), kept.get(), kept.bytes());
 	count_ = (uint32_t) wanted_;
 	rescued_ = 0;
-	has_threshold_ = true;
+	has_threshold_ = !lowered_.sort_keys.empty();
 }
 
 void
@@ -143,7 +164,6 @@ Execution::run_pipeline(const Batch &batch)
 	arguments.cache = shape_.cache;
 	arguments.progress = progress_.get();
 	arguments.slots_are_shared = shape_.slots_are_shared;
-	arguments.step_budget = STEP_BUDGET;
 	arguments.saved_warps = saved_warps.get();
 	arguments.saved_slots = saved_slots.get();
 	do
@@ -177,6 +197,7 @@ Execution::consume(int input, Batch batch)
 					  words_.get() + lowered_.program->first_accumulator);
 	if (batch.segments.empty() || wanted_ == 0)
 		return;
+	note_bounds(batch);
 	run_pipeline(batch);
 	if (wanted_ < count_ / 2)
 		prune();
@@ -201,7 +222,7 @@ Execution::finish()
 		uint64_t end = std::min<uint64_t>(count_, wanted_);
 		uint64_t first = std::min<uint64_t>(stage_.sink == HS_SINK_SORT ? stage_.offset : 0, end);
 
-		order_ = sort_records(stream_, records(), count_, lowered_.sort_keys);
+		order_ = sort();
 		return {records(), order_.get() + first, end - first};
 	}
 

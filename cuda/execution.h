@@ -34,6 +34,8 @@ class Execution
 	void make_room();
 	void resize(uint64_t capacity);
 	void add_empty_group();
+	void note_bounds(const Batch &batch);
+	Buffer<uint32_t> sort() const;
 	void prune();
 	Records records() const;
 
@@ -54,6 +56,8 @@ class Execution
 	uint32_t rescued_ = 0; /* records before this one point into no batch */
 	uint64_t wanted_;      /* by a sort with a limit, its offset included */
 	bool has_threshold_ = false;
+	Cell last_place_ = 0;
+	std::vector<Extent> key_bounds_; /* of each of the sort_columns */
 	Buffer<Cell> group_slots_;
 	int group_bits_ = 0;
 	std::vector<Buffer<uint8_t>> strings_;

@@ -93,15 +93,11 @@ build_join_table(const __grid_constant__ JoinTable table, uint32_t first, uint32
 void
 HeldInput::add(Batch batch)
 {
-	for (Segment segment : batch.segments)
-	{
-		segment.first_column += pieces_.size();
-		segments_.push_back(segment);
+	for (const Segment &segment : batch.segments)
 		rows_ += segment.rows;
-	}
 	if (rows_ > HS_MAX_HELD_ROWS)
 		throw StageFault{HS_FAULT_LIMIT};
-	pieces_.insert(pieces_.end(), batch.columns.begin(), batch.columns.end());
+	pieces_.add_segments(batch);
 	memory_.push_back(std::move(batch.data));
 }
 
@@ -113,9 +109,9 @@ HeldInput::concatenate(Stream &stream, const HsWireColumns &used)
 	int64_t first_row = 0;
 
 	memory_.clear();
-	std::sort(segments_.begin(), segments_.end(),
+	std::sort(pieces_.segments.begin(), pieces_.segments.end(),
 			  [](const Segment &a, const Segment &b) { return a.sequence < b.sequence; });
-	for (Segment &segment : segments_)
+	for (Segment &segment : pieces_.segments)
 		segment.sequence = std::exchange(first_row, first_row + segment.rows);
 
 	for (int i = 0; i < used.count; i++)
@@ -125,9 +121,9 @@ HeldInput::concatenate(Stream &stream, const HsWireColumns &used)
 
 		whole.min = INT64_MAX;
 		whole.max = INT64_MIN;
-		for (const Segment &segment : segments_)
+		for (const Segment &segment : pieces_.segments)
 		{
-			const HsColumn &piece = pieces_[segment.first_column + i];
+			const HsColumn &piece = pieces_.columns[segment.first_column + i];
 
 			has_nulls |= piece.nulls != nullptr;
 			if (piece.min <= piece.max)
@@ -146,9 +142,9 @@ HeldInput::concatenate(Stream &stream, const HsWireColumns &used)
 	device_columns_ = Buffer<HsColumn>(stream, columns_);
 
 	Buffer<Strip> strips(
-		stream, cut_into_strips(segments_, STRIP_TILE, stream.device.multiprocessors * 64));
-	Buffer<Segment> segments(stream, segments_);
-	Buffer<HsColumn> pieces(stream, pieces_);
+		stream, cut_into_strips(pieces_.segments, STRIP_TILE, stream.device.multiprocessors * 64));
+	Buffer<Segment> segments(stream, pieces_.segments);
+	Buffer<HsColumn> pieces(stream, pieces_.columns);
 
 	stream.launch_over(concatenate_columns, strips.size() * WARP, strips.get(), strips.size(),
 					   segments.get(), pieces.get(), device_columns_.get(), used.count);

@@ -47,8 +47,7 @@ class HeldInput
 	void index(Stream &stream, JoinTable *table);
 
 	std::vector<Buffer<uint8_t>> memory_;
-	std::vector<Segment> segments_;
-	std::vector<HsColumn> pieces_; /* the segments' columns */
+	Batch pieces_; /* the segments as they came */
 	int64_t rows_ = 0;
 	std::vector<HsColumn> columns_;
 	Buffer<HsColumn> device_columns_;

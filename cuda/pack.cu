@@ -21,13 +21,32 @@ stored_size(Cell text)
 	return (hs_text_size((HsWord) text) + Cell{7}) & ~Cell{7};
 }
 
+/* Gives each lane its room with one atomic; in shared memory, a 64-bit one is a retry loop. */
+HS_DEVICE Cell
+warp_reserve(Cell *used, Cell bytes)
+{
+	Cell end = bytes;
+
+#pragma unroll
+	for (int distance = 1; distance < WARP; distance *= 2)
+	{
+		Cell before = __shfl_sync(ALL_LANES, end, (lane_number() - distance) & (WARP - 1));
+
+		end += lane_number() >= distance ? before : 0;
+	}
+
+	Cell first = lane_number() == WARP - 1 && end != 0 ? atomicAdd(used, end) : 0;
+
+	return __shfl_sync(ALL_LANES, first, WARP - 1) + end - bytes;
+}
+
 /* The whole warp calls this, with 0 for no string. Returns where the lane's copy is in `heap`. */
 HS_DEVICE Cell
 copy_string(Cell text, uint8_t *heap, Cell *used)
 {
 	constexpr uint32_t SHORT = 64;
 	uint32_t size = text == 0 ? 0 : hs_text_size((HsWord) text);
-	Cell offset = text == 0 ? 0 : atomicAdd(used, stored_size(text));
+	Cell offset = warp_reserve(used, text == 0 ? 0 : stored_size(text));
 
 	for (uint32_t i = 0; size <= SHORT && i < size; i++)
 		heap[offset + i] = hs_address((HsWord) text)[i];
@@ -204,7 +223,7 @@ measure(Stream &stream, Selection rows, const std::vector<Field> &fields)
 {
 	size_t count = divide_up(rows.count, SEGMENT_ROWS) * fields.size();
 	Buffer<Field> device_fields(stream, fields);
-	Buffer<Extent> extents(stream, std::vector<Extent>(count, {INT64_MAX, INT64_MIN, 0, 0}));
+	Buffer<Extent> extents(stream, std::vector<Extent>(count, EMPTY_EXTENT));
 
 	stream.launch(measure_fields, count, PACK_THREADS, 0, rows, device_fields.get(), fields.size(),
 				  extents.get());

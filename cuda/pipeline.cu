@@ -23,12 +23,20 @@ HS_DEVICE void
 load_words(HsColumn column, const Vector &rows, Mask wanted, Vector *result)
 {
 	column.width = WIDTH;
-	if (column.dictionary)
+
+	auto load_all = [&]
+	{
 		HS_FOR_ITEMS(i)
-	result->words[i] = has(wanted, i) ? hs_column_word(&column, rows.words[i]) : 0;
-	else /* the same, but the compiler knows that there is no dictionary */
-		HS_FOR_ITEMS(i)
+		{
 			result->words[i] = has(wanted, i) ? hs_column_word(&column, rows.words[i]) : 0;
+		}
+	};
+
+	/* Without a test between them, all of a lane's loads are in flight at once. */
+	if (column.dictionary) /* NOLINT(bugprone-branch-clone) */
+		load_all();
+	else
+		load_all();
 }
 
 HS_DEVICE Vector
@@ -41,8 +49,12 @@ load(const Tile &tile, const HsColumn *described, Operand row)
 
 	result.nulls = rows.nulls;
 	if (column.nulls)
+	{
 		HS_FOR_ITEMS(i)
-	result.nulls |= (Mask) (has(wanted, i) ? column.nulls[rows.words[i]] : 0) << i;
+		{
+			result.nulls |= (Mask) (has(wanted, i) ? column.nulls[rows.words[i]] : 0) << i;
+		}
+	}
 	switch (column.width)
 	{
 		case 0:
@@ -191,7 +203,8 @@ append_records(const PipelineArguments &arguments, Tile &tile, int64_t sequence)
 			Cell *record =
 				arguments.records.at(first + __popc(voters[i] & ((1U << lane_number()) - 1)));
 
-			record[0] = (Cell) sequence << 32 | (tile.first_row + i * WARP);
+			if (tile.program->first_nulls > 0)
+				record[0] = place_of(sequence, tile.first_row + i * WARP);
 			tile.write_outputs(record, i);
 		}
 		first += __popc(voters[i]);
@@ -220,15 +233,38 @@ compute(Tile &tile, const Step &step, const HsInstruction *instruction)
 
 constexpr int BETWEEN_TILES = -1;
 
+/* Ends a launch by the clock, since a step over long strings can cost a million short ones. */
+class Timer
+{
+  public:
+	/* The whole warp calls this before each step. */
+	HS_DEVICE bool expired()
+	{
+		return ++steps_ % STEPS_PER_LOOK == 0 && __any_sync(ALL_LANES, ticks() - start_ > LIMIT);
+	}
+
+  private:
+	static constexpr unsigned STEPS_PER_LOOK = 64;
+	static constexpr unsigned LIMIT = 1 << 15; /* around 20 ms */
+
+	static HS_DEVICE unsigned ticks()
+	{
+		return (unsigned) (clock64() >> 10);
+	}
+
+	unsigned start_ = ticks();
+	unsigned steps_ = 0;
+};
+
 /* Runs a tile from step `pc`. Returns BETWEEN_TILES at its end, or else the step to resume at. */
 HS_DEVICE int
 run_tile(const PipelineArguments &arguments, const GroupCache &cache, const Segment *segment,
-		 Tile &tile, int pc, int &budget)
+		 Tile &tile, int pc, Timer &timer)
 {
 	const Program &program = *tile.program;
 	const HsColumn *source = arguments.columns + segment->first_column;
 
-	for (; budget > 0; budget--)
+	while (!timer.expired())
 	{
 		Step step = program.steps[pc];
 		const HsInstruction *instruction = &program.instructions[pc++];
@@ -347,7 +383,7 @@ __launch_bounds__(PIPELINE_THREADS, 4)
 	GroupCache cache(arguments, dynamic_shared);
 	Strip strip = arguments.resuming ? saved->strip : Strip{0, 0, 0};
 	int pc = arguments.resuming ? saved->step : BETWEEN_TILES;
-	int budget = (int) arguments.step_budget;
+	Timer timer;
 
 	if (program->sink == HS_SINK_AGGREGATE)
 		cache.clear();
@@ -361,8 +397,8 @@ __launch_bounds__(PIPELINE_THREADS, 4)
 	while (pc != BETWEEN_TILES || start_tile(arguments, strip, tile))
 	{
 		tile.first_row = strip.first + lane_number();
-		pc = run_tile(arguments, cache, &arguments.segments[strip.segment], tile, max(pc, 0),
-					  budget);
+		pc =
+			run_tile(arguments, cache, &arguments.segments[strip.segment], tile, max(pc, 0), timer);
 		if (pc != BETWEEN_TILES)
 			break;
 		strip.first += TILE_ROWS;

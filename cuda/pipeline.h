@@ -1,7 +1,7 @@
 /*
  * The pipeline kernel, as the host sees it.
  *
- * A launch may stop before its batch is done: when its warps have used their share of steps, or
+ * A launch may stop before its batch is done: when its time is up, or
  * when the records are full. Each warp then saves its tile, and the next launch goes on from there.
  * That one mechanism keeps launches short and memory bounded, whatever a join's fan-out.
  */
@@ -70,7 +70,6 @@ struct PipelineArguments
 
 	bool resuming;
 	bool slots_are_shared; /* if they do not fit, warps work in their saved slots */
-	uint32_t step_budget;
 	SavedWarp *saved_warps;
 	Cell *saved_slots;
 };

@@ -277,31 +277,46 @@ class Lowering
 
 	void lower_sink()
 	{
+		bool sorts = stage_.sink == HS_SINK_SORT && stage_.nkeys > 0;
+
 		emit(STEP_SINK, 0);
 		program_.sink = stage_.sink;
 		program_.noutputs = stage_.noutputs;
 		program_.nkeys = stage_.nkeys;
-		program_.first_output = 1 + divide_up(stage_.noutputs, 64);
+		program_.first_nulls = sorts ? 0 : 1;
+		program_.first_output = program_.first_nulls + divide_up(stage_.noutputs, 64);
 		program_.first_accumulator = program_.first_output + stage_.noutputs;
 		for (int i = 0; i < stage_.noutputs; i++)
 		{
 			program_.outputs[i] = operand(stage_.outputs[i]);
-			result_.fields.push_back({(uint16_t) (program_.first_output + i), (int16_t) i,
+			result_.fields.push_back({(uint16_t) (program_.first_output + i),
+									  (int16_t) (program_.first_nulls * 64 + i),
 									  stage_.code[stage_.outputs[i]].kind});
 		}
 		for (int i = 0; i < stage_.naggregates; i++)
 			lower_aggregate(stage_.aggregates[i]);
 
 		for (int i = 0; i < stage_.nkeys; i++)
+			program_.key_kinds[i] = stage_.keys[i].kind;
+		if (sorts)
+			lower_sort_keys();
+	}
+
+	void lower_sort_keys()
+	{
+		for (int i = 0; i < stage_.nkeys; i++)
 		{
 			const HsKey &key = stage_.keys[i];
+			const HsInstruction &value = stage_.code[stage_.outputs[key.output]];
 			Field field = result_.fields[key.output];
 
-			field.kind = program_.key_kinds[i] = key.kind;
+			field.kind = key.kind;
 			result_.sort_keys.push_back({field, key.descending, key.nulls_first});
+			if (is_source_word(value))
+				result_.sort_columns.push_back(hs_wire_position(&columns_[0], value.column));
 		}
-		if (stage_.sink == HS_SINK_COLLECT || stage_.nkeys == 0)
-			result_.sort_keys = {{{0, -1, HS_WORD}, false, false}};
+		if (result_.sort_columns.size() < result_.sort_keys.size())
+			result_.sort_columns.clear();
 		program_.top_key = result_.sort_keys[0];
 	}
 

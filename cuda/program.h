@@ -72,7 +72,8 @@ struct Program
 	int noutputs;
 	int nkeys;
 	int naggregates;
-	int first_output; /* these three count words of a record */
+	int first_nulls; /* these four count words of a record */
+	int first_output;
 	int first_accumulator;
 	int accumulator_words;
 	SortKey top_key;
@@ -90,11 +91,19 @@ struct Lowered
 	std::unique_ptr<Program> program;
 	int steps;
 	std::vector<Field> fields;      /* the result's columns */
-	std::vector<SortKey> sort_keys; /* for a sort or a collect */
+	std::vector<SortKey> sort_keys; /* none if the order is the source's */
+	std::vector<int> sort_columns;  /* of the source, if each of those keys is a word of one */
 };
 
 /* `tables` has one for each input; `pool` is on the device. */
 Lowered lower(const HsStage &stage, const uint8_t *pool, const JoinTable *tables);
+
+inline bool
+is_source_word(const HsInstruction &instruction)
+{
+	return instruction.op == HS_OP_LOAD && instruction.input == 0 && instruction.args[0] == 0 &&
+		   instruction.kind == HS_WORD;
+}
 
 /* What an accumulator's first word holds over no rows. Its other words hold 0. */
 HS_INLINE Cell

@@ -220,22 +220,17 @@ __launch_bounds__(SCAN_THREADS, SUMS == 1 ? SCAN_BLOCKS : SCAN_BLOCKS - 1)
 }
 
 bool
-is_column(const HsInstruction &instruction)
-{
-	return instruction.op == HS_OP_LOAD && instruction.args[0] == 0 && instruction.kind == HS_WORD;
-}
-
-bool
 is_product(const HsStage &stage, const HsInstruction &instruction)
 {
 	return (instruction.op == HS_OP_MUL || instruction.op == HS_OP_LOW_MUL) &&
-		   is_column(stage.code[instruction.args[0]]) && is_column(stage.code[instruction.args[1]]);
+		   is_source_word(stage.code[instruction.args[0]]) &&
+		   is_source_word(stage.code[instruction.args[1]]);
 }
 
 bool
 is_term(const HsStage &stage, const HsInstruction &instruction)
 {
-	return is_column(instruction) || is_product(stage, instruction);
+	return is_source_word(instruction) || is_product(stage, instruction);
 }
 
 /* Plans the scan of one segment. Each function returns false if the segment does not suit. */

@@ -41,6 +41,19 @@ struct alignas(16) Prefixed
 	uint32_t record;
 };
 
+/* A header, without the zeros between its sequence and its row. */
+struct Place
+{
+	int row_bits;
+	int bits;
+};
+
+HS_DEVICE uint64_t
+prefix_of(const Place &place, const Cell *record)
+{
+	return record[0] >> 32 << place.row_bits | (uint32_t) record[0];
+}
+
 HS_DEVICE uint64_t
 prefix_of(const Prefix &prefix, const Cell *record)
 {
@@ -69,9 +82,9 @@ prefix_of(const Prefix &prefix, const Cell *record)
 	return result;
 }
 
-template <typename Key>
+template <typename Key, typename Plan>
 __global__ void
-make_radix_keys(Records records, uint32_t count, const __grid_constant__ Prefix prefix, Key *keys,
+make_radix_keys(Records records, uint32_t count, const __grid_constant__ Plan prefix, Key *keys,
 				uint32_t *order)
 {
 	HS_FOR_EACH(i, count)
@@ -169,26 +182,31 @@ with_scratch(Stream &stream, const char *name, Call call)
 	check(call(scratch.get(), bytes), name);
 }
 
-Prefix
-plan_prefix(Stream &stream, Records records, uint32_t count, const std::vector<SortKey> &keys)
+std::vector<Extent>
+measure_keys(Stream &stream, Records records, uint32_t count, const std::vector<SortKey> &keys)
 {
-	std::vector<Field> fields;
-	Prefix prefix = {};
+	std::vector<Field> fields(keys.size());
 
-	for (const SortKey &key : keys)
-		fields.push_back(key.field);
+	std::transform(keys.begin(), keys.end(), fields.begin(), [](SortKey key) { return key.field; });
 
 	std::vector<Extent> extents = measure(stream, {records, nullptr, count}, fields);
 
-	for (size_t i = 0; i < keys.size() && prefix.bits < 64; i++)
+	for (size_t i = keys.size(); i < extents.size(); i++)
+		extents[i % keys.size()].widen(extents[i]);
+	extents.resize(keys.size());
+	return extents;
+}
+
+/* Covers as many keys as have bounds, or as fit. */
+Prefix
+plan_prefix(const std::vector<SortKey> &keys, const std::vector<Extent> &bounds)
+{
+	Prefix prefix = {};
+
+	for (size_t i = 0; i < bounds.size() && prefix.bits < 64; i++)
 	{
-		Extent all = extents[i];
-		bool text = fields[i].kind != HS_WORD;
-
-		for (size_t at = i; at < extents.size(); at += keys.size())
-			all = {std::min(all.min, extents[at].min), std::max(all.max, extents[at].max), 0,
-				   all.has_nulls | extents[at].has_nulls};
-
+		const Extent &all = bounds[i];
+		bool text = keys[i].field.kind != HS_WORD;
 		uint64_t least = text ? 0 : all.min;
 		uint64_t greatest = text ? UINT64_MAX : all.max;
 		int wanted = text ? 64 : bit_length(span_of(all.min, all.max));
@@ -205,16 +223,16 @@ plan_prefix(Stream &stream, Records records, uint32_t count, const std::vector<S
 	return prefix;
 }
 
-template <typename Key>
+template <typename Key, typename Plan>
 Buffer<uint32_t>
-radix_sort(Stream &stream, Records records, uint32_t count, const Prefix &prefix)
+radix_sort_as(Stream &stream, Records records, uint32_t count, const Plan &prefix)
 {
 	Buffer<Key> keys[2] = {{stream, count}, {stream, count}};
 	Buffer<uint32_t> orders[2] = {{stream, count}, {stream, count}};
 	cub::DoubleBuffer<Key> key_pair(keys[0].get(), keys[1].get());
 	cub::DoubleBuffer<uint32_t> order_pair(orders[0].get(), orders[1].get());
 
-	stream.launch_over(make_radix_keys<Key>, count, records, count, prefix, keys[0].get(),
+	stream.launch_over(make_radix_keys<Key, Plan>, count, records, count, prefix, keys[0].get(),
 					   orders[0].get());
 	with_scratch(stream, "DeviceRadixSort",
 				 [&](void *scratch, size_t &bytes)
@@ -224,6 +242,14 @@ radix_sort(Stream &stream, Records records, uint32_t count, const Prefix &prefix
 															stream.handle);
 				 });
 	return std::move(orders[order_pair.selector]);
+}
+
+template <typename Plan>
+Buffer<uint32_t>
+radix_sort(Stream &stream, Records records, uint32_t count, const Plan &prefix)
+{
+	return prefix.bits <= 32 ? radix_sort_as<uint32_t>(stream, records, count, prefix)
+							 : radix_sort_as<uint64_t>(stream, records, count, prefix);
 }
 
 Buffer<uint32_t>
@@ -252,17 +278,25 @@ merge_sort(Stream &stream, Records records, uint32_t count, const Prefix &prefix
 } // namespace
 
 Buffer<uint32_t>
-sort_records(Stream &stream, Records records, uint32_t count, const std::vector<SortKey> &keys)
+sort_by_keys(Stream &stream, Records records, uint32_t count, const std::vector<SortKey> &keys,
+			 const std::vector<Extent> &bounds)
 {
-	if (count == 0)
-		return {};
+	Prefix prefix = plan_prefix(keys, bounds);
 
-	Prefix prefix = plan_prefix(stream, records, count, keys);
-
+	/* Past 32 bits, the passes that tighter bounds may save are worth the one that finds them. */
+	if (bounds.empty() || prefix.bits > 32)
+		prefix = plan_prefix(keys, measure_keys(stream, records, count, keys));
 	if (prefix.exact_keys < (int) keys.size())
 		return merge_sort(stream, records, count, prefix, keys);
-	return prefix.bits <= 32 ? radix_sort<uint32_t>(stream, records, count, prefix)
-							 : radix_sort<uint64_t>(stream, records, count, prefix);
+	return radix_sort(stream, records, count, prefix);
+}
+
+Buffer<uint32_t>
+sort_by_place(Stream &stream, Records records, uint32_t count, Cell last)
+{
+	int row_bits = bit_length((uint32_t) last);
+
+	return radix_sort(stream, records, count, Place{row_bits, row_bits + bit_length(last >> 32)});
 }
 
 Buffer<uint32_t>

@@ -129,7 +129,7 @@ struct Tile
 			bits |= (Cell) null << i % 64;
 			if (i % 64 == 63 || i == noutputs - 1)
 			{
-				record[1 + i / 64] = bits;
+				record[program->first_nulls + i / 64] = bits;
 				bits = 0;
 			}
 		}

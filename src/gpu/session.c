@@ -17,9 +17,6 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Resident segments take no room in a slot, so this many rows also make a batch. */
-#define BATCH_ROWS (8 << 20)
-
 /* Whoever has the service busy may be waiting for a lock that this backend holds. */
 #define WELCOME_SECONDS 5
 
@@ -253,7 +250,8 @@ enter_open_slot(HsSession *session, HsWorker *worker, size_t manifest_size, size
 			continue;
 		}
 		if (slot->manifest_used + manifest_size > HS_WIRE_MANIFEST_BYTES ||
-			slot->message.size + data_size > session->slot_bytes || slot->rows >= BATCH_ROWS)
+			slot->message.size + data_size > session->slot_bytes ||
+			slot->rows >= session->batch_rows)
 		{
 			slot->state = HS_SLOT_SEALED;
 			unlock_and_send(session, slot);
@@ -498,6 +496,7 @@ hs_session_init(HsSession *session, HsRun *run, const HsRequest *request, const 
 						   .request = request,
 						   .path = path,
 						   .board = board,
+						   .batch_rows = 8 << 20,
 						   .socket = -1,
 						   .lock = PTHREAD_MUTEX_INITIALIZER};
 }

@@ -32,6 +32,7 @@ typedef struct HsSession
 	const HsRequest *request;
 	const char *path;
 	HsBoard *board;
+	int64_t batch_rows; /* resident segments take no room in a slot, so rows also end a batch */
 
 	int socket;
 	uint8_t *staging;

@@ -159,6 +159,8 @@ compare(Trial *trial, HsFault expected_fault)
 	HsSession session;
 
 	hs_session_init(&session, trial->run, &trial->request, service.socket_path, service.board);
+	if (trial->seed % 2 == 0) /* many batches, some of which the service puts together again */
+		session.batch_rows = 1;
 
 	HsFault fault = hs_try(trial->run, hs_session_run, &session);
 
