@@ -64,7 +64,7 @@ class Lowering
 	};
 
 	const HsStage &stage_;
-	Lowered result_{std::make_unique<Program>(), 0, {}, {}};
+	Lowered result_{std::make_unique<Program>(), 0, {}, {}, {}};
 	Program &program_ = *result_.program;
 	std::vector<HsWireColumns> columns_;
 	std::vector<Operand> operands_; /* of each register */
