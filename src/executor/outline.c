@@ -41,7 +41,7 @@ open_scan(const HsOperation *operation, List *vars, Snapshot snapshot)
 	input->rows_per_page = operation->rows_per_page;
 	*scan = (HsScan){
 		.snapshot = snapshot, .ncolumns = list_length(input->vars), .max_pages = PG_INT64_MAX};
-	scan->tables = palloc(list_length(operation->relations) * sizeof(HsScanTable));
+	scan->tables = palloc0(list_length(operation->relations) * sizeof(HsScanTable));
 	scan->formats = palloc(scan->ncolumns * sizeof(HsFormat));
 	foreach(cell, input->vars)
 		scan->formats[foreach_current_index(cell)] =
