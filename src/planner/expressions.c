@@ -11,6 +11,7 @@
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
+#include "engine/stage.h"
 #include "planner/level.h"
 
 void *
@@ -77,7 +78,17 @@ translate_node(Node *node, void *context)
 		return translate_node(linitial(((AlternativeSubPlan *) node)->subplans), level);
 	if (IsA(node, CurrentOfExpr))
 		hs_decline(level->translation, "CURRENT OF");
-	return expression_tree_mutator(node, translate_node, level);
+
+	/* No stage could hold it, and our walks over it need more stack than stock's do. */
+	if (level->expression_depth == HS_MAX_INSTRUCTIONS)
+	{
+		hs_decline(level->translation, "an expression nested too deeply");
+		return node;
+	}
+	level->expression_depth++;
+	node = expression_tree_mutator(node, translate_node, level);
+	level->expression_depth--;
+	return node;
 }
 
 static bool

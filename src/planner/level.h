@@ -11,6 +11,7 @@ typedef struct HsLevel
 {
 	HsTranslation *translation;
 	PlannerInfo *root;
+	int expression_depth;
 	int *tables;        /* for each range table index */
 	List *placeholders; /* TargetEntries: the Var for each that is defined, by its id */
 

@@ -18,6 +18,7 @@
 #include "utils/fmgroids.h"
 
 #include "compat.h"
+#include "engine/stage.h"
 #include "executor/node.h"
 #include "monitor/declined.h"
 #include "monitor/shared.h"
@@ -33,6 +34,7 @@ typedef struct Planning
 	bool is_cursor;
 	HTAB *joins;
 	List *obstacles; /* Strings */
+	List *searched;  /* PlannerInfos in which nothing inspects storage */
 	bool has_node;
 } Planning;
 
@@ -177,6 +179,22 @@ inspects_storage(Node *node, void *context)
 		   expression_tree_walker(node, inspects_storage, context);
 }
 
+/* A level's query holds those beneath it, so it is searched once and not for each of them. */
+static bool
+is_storage_inspected(PlannerInfo *root)
+{
+	for (PlannerInfo *level = root; level && !list_member_ptr(planning->searched, level);
+		 level = level->parent_root)
+	{
+		if (inspects_storage((Node *) level->parse, NULL))
+			return true;
+		if (level->parent_root == NULL || list_member_ptr(planning->searched, level->parent_root))
+			for (PlannerInfo *clean = root; clean != level->parent_root; clean = clean->parent_root)
+				planning->searched = lcons(clean, planning->searched);
+	}
+	return false;
+}
+
 static void *
 note_obstacle(const char *obstacle)
 {
@@ -188,7 +206,8 @@ note_obstacle(const char *obstacle)
 static HsPlan *
 translate_path(PlannerInfo *root, RelOptInfo *final_rel, Path *path, bool is_result)
 {
-	HsTranslation translation = {.global = root->glob, .joins = planning->joins};
+	HsTranslation translation = {
+		.global = root->glob, .joins = planning->joins, .top_level = root->query_level};
 	HsGoal goal = {.outputs = path->pathtarget->exprs,
 				   .limited = IsA(path, LimitPath) && path->parent == final_rel,
 				   .rows = path->rows};
@@ -205,9 +224,10 @@ translate_path(PlannerInfo *root, RelOptInfo *final_rel, Path *path, bool is_res
 							   makeNullConst(INT4OID, -1, InvalidOid));
 	if (root->parse->hasTargetSRFs && goal.extent > HS_THROUGH_JOINS)
 		return NULL;
-	for (PlannerInfo *level = root; level; level = level->parent_root)
-		if (inspects_storage((Node *) level->parse, NULL))
-			return note_obstacle("a function that inspects how values are stored");
+	if (list_length(goal.outputs) > HS_MAX_OUTPUTS)
+		return note_obstacle("too many columns");
+	if (is_storage_inspected(root))
+		return note_obstacle("a function that inspects how values are stored");
 	if (is_result)
 		goal.order = hs_clause_terms(root, root->parse->sortClause);
 	else if (!find_order(root, path, &goal.order))

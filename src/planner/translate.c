@@ -13,6 +13,9 @@
 #include "planner/level.h"
 #include "planner/operators.h"
 
+/* Every level translates those beneath it again, which without a bound is quadratic. */
+#define MAX_NESTING 16
+
 /* The lists of expressions that each step rewrites for those above it. */
 enum
 {
@@ -242,6 +245,8 @@ translate_level(HsTranslation *translation, PlannerInfo *root, const HsGoal *goa
 	check_stack_depth();
 	if (obstacle)
 		return hs_decline(translation, obstacle);
+	if (root->query_level > translation->top_level + MAX_NESTING)
+		return hs_decline(translation, "subqueries nested too deeply");
 
 	/* Stock may plan such a subquery twice, and never start the initplans of the copy that we have.
 	 */

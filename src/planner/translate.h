@@ -32,6 +32,7 @@ typedef struct HsTranslation
 {
 	PlannerGlobal *global;
 	HTAB *joins;
+	Index top_level;
 	List *names;
 	List *shared;
 	List *ctes; /* HsCteUses */

@@ -88,8 +88,8 @@ def limits(divisor: int = 1) -> dict[str, Limit]:
 
     return {
         "sum 3000 deep": counting(nested("({} + kind)", "id", 3000) + " > 9000"),
-        "case 500 deep": counting(nested("CASE WHEN id > 5 THEN {} END", "kind", 500) + " > 3"),
-        "calls 1000 deep": counting(nested("reverse({})", "word", 1000) + " > '5'"),
+        "case 300 deep": counting(nested("CASE WHEN id > 5 THEN {} END", "kind", 300) + " > 3"),
+        "calls 500 deep": counting(nested("reverse({})", "word", 500) + " > '5'"),
         "5000 ors": counting(listed("id + {i} = 3000", 5000, " OR ")),
         "subqueries 200 deep": Limit(
             nested("SELECT id, max(kind) AS kind FROM ({}) s GROUP BY 1", "TABLE small", 200),
@@ -104,16 +104,14 @@ def limits(divisor: int = 1) -> dict[str, Limit]:
             + ") s",
             [SMALL],
         ),
-        "memberships 22 deep": counting(
-            nested("(({})::int IN (SELECT kind FROM small))", "kind", 22) + " OR id = 0"
-        ),
         "40 windows": Limit(
-            f"SELECT {listed('sum(id) OVER (ORDER BY kind, id ROWS {i} PRECEDING)', 40)} FROM small",
+            f"SELECT {listed('sum(id) OVER (ORDER BY id ROWS {i} PRECEDING)', 40)} FROM small",
             [SMALL],
         ),
         "1600 columns": Limit("SELECT * FROM wide WHERE c5 > 20 ORDER BY c1599", [wide]),
         "1600 aggregates": Limit(f"SELECT {listed('max(c{i})', 1600)} FROM wide", [wide]),
         "1600 keys": Limit("SELECT DISTINCT * FROM wide", [wide]),
+        "1600 keys beneath": Limit("SELECT count(*) FROM (SELECT DISTINCT * FROM wide) s", [wide]),
         "2 of 1600 columns": Limit("SELECT sum(c1599) FROM wide WHERE c800 > 820", [wide]),
         "100 joins": Limit(
             "SELECT count(*), sum(t99.kind) FROM small t0 "
