@@ -11,7 +11,7 @@ import pytest
 from harness import Session
 from harness.cluster import wait_until
 from harness.extremes import PHASES, create_phase_tables
-from harness.footprint import assert_holds_nothing, budget_in_use, status
+from harness.footprint import assert_holds_nothing, budget_in_use, count_threads
 
 ENDLESS = {
     "on helpers": "SELECT count(*) FROM big a, big b, big c WHERE a.n + b.n + c.n < 0",
@@ -82,7 +82,7 @@ def running(cluster, database, query):
         victim.execute("SET client_connection_check_interval = 20")
         pid = victim.connection.info.backend_pid
         victim.connection.pgconn.send_query(query.encode())
-        wait_until(lambda: status(pid, "Threads") > 1)
+        wait_until(lambda: count_threads(pid) > 1)
         yield victim.connection, pid
 
 

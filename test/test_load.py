@@ -17,7 +17,7 @@ import pytest
 
 from harness import Session
 from harness.cluster import wait_until
-from harness.footprint import assert_holds_nothing, budget_in_use, status
+from harness.footprint import assert_holds_nothing, budget_in_use, count_threads, status
 
 MAX_THREADS = 4
 MEMORY_LIMIT = 64 << 20
@@ -167,7 +167,7 @@ def run_load(new_cluster, connections, seconds):
                     break
                 assert budget_in_use(db)[0] <= MEMORY_LIMIT
                 with contextlib.suppress(OSError):  # its thread will say why a reader has gone
-                    threads = [status(pid, "Threads") for pid in load.readers]
+                    threads = [count_threads(pid) for pid in load.readers]
                     resident.append(sum(status(pid, "RssAnon") for pid in load.readers))
                     assert max(threads, default=0) <= MAX_THREADS
                     most_threads = max(most_threads, sum(threads) - len(threads))

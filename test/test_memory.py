@@ -15,7 +15,8 @@ from harness.extremes import PHASES, create_phase_tables
 from harness.footprint import assert_holds_nothing, budget_in_use, status
 
 unsanitized = pytest.mark.skipif(
-    os.environ.get("HS_BUILD") == "sanitize", reason="AddressSanitizer replaces the allocator"
+    os.environ.get("HS_BUILD") in ("sanitize", "threads"),
+    reason="a sanitizer replaces the allocator",
 )
 
 

@@ -17,6 +17,11 @@ def status(pid: int, field: str) -> int:
     return int(found[1])
 
 
+def count_threads(pid: int) -> int:
+    """Without the two that ThreadSanitizer starts."""
+    return max(1, status(pid, "Threads") - 2 * (os.environ.get("HS_BUILD") == "threads"))
+
+
 def passing_descriptors(pid: int) -> list[str]:
     """Temporary files and staging areas. A backend keeps its tables' files open by design."""
     links = []
@@ -35,7 +40,7 @@ def budget_in_use(db: Session) -> tuple[int, int]:
 def assert_holds_nothing(db: Session) -> None:
     """Of an idle session. PostgreSQL warns of a pin, file or reference left at a commit."""
     pid = db.connection.info.backend_pid
-    wait_until(lambda: status(pid, "Threads") == 1, 10)
+    wait_until(lambda: count_threads(pid) == 1, 10)
     wait_until(lambda: budget_in_use(db) == (0, 0), 20)  # a background worker may be training
     assert passing_descriptors(pid) == []
     assert db.notices == []
