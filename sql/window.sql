@@ -30,5 +30,5 @@ SELECT agree($$SELECT count(*), sum(id) FROM (SELECT DISTINCT ON (medium) id FRO
 SELECT agree($$SELECT id, ntile(7) OVER (ORDER BY price, id), sum(id) OVER (ORDER BY medium RANGE 3 PRECEDING) FROM t$$);
 -- partitions that span tasks
 CREATE TABLE long AS SELECT id, id / 50000 AS part, id / 9 AS peer FROM generate_series(1, 120000) id;
-SELECT agree($$SELECT sum(a), sum(b), sum(c), sum(d) FROM (SELECT dense_rank() OVER w AS a, sum(id) OVER w AS b, count(*) OVER (PARTITION BY part) AS c, min(id) OVER (ORDER BY id ROWS 40000 PRECEDING) AS d FROM long WINDOW w AS (PARTITION BY part ORDER BY peer)) s$$);
+SELECT agree($$SELECT sum(a), sum(b), sum(c), sum(d) FROM (SELECT dense_rank() OVER w AS a, sum(id) OVER w AS b, count(*) OVER (PARTITION BY part) AS c, sum(id) OVER (ORDER BY id ROWS 40000 PRECEDING) AS d FROM long WINDOW w AS (PARTITION BY part ORDER BY peer)) s$$);
 DROP TABLE t, u, long;
