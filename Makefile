@@ -13,7 +13,7 @@ PG_CPPFLAGS = -MMD -MP -Isrc -D_GNU_SOURCE
 # No fused multiply-add: floats must match stock bit for bit.
 PG_CFLAGS = -std=gnu11 -pthread -ffp-contract=off -fno-semantic-interposition \
 	-Wno-declaration-after-statement
-SHLIB_LINK = -Wl,-Bsymbolic -pthread -lgsl -lgslcblas -lm
+SHLIB_LINK = -Wl,-Bsymbolic -pthread -lgsl -lgslcblas -lzstd -lm
 
 # The JIT has nothing to gain from inlining this library.
 override with_llvm = no
@@ -23,7 +23,7 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 include cuda/rules.mk
 
-INSTALL_PARTS = base
+INSTALL_PARTS = base history compare diagnose charts report
 $(DATA_built): $(INSTALL_PARTS:%=sql/install/%.sql)
 	cat $^ >$@
 

@@ -36,6 +36,17 @@
 #define HS_F_PG_COLUMN_TOAST_CHUNK_ID InvalidOid
 #endif
 
+/* Looks the name up in shared memory. Before 17, every extension's waits are named Extension. */
+static inline uint32
+hs_wait_event(const char *name)
+{
+#if PG_VERSION_NUM >= 170000
+	return WaitEventExtensionNew(name);
+#else
+	return PG_WAIT_EXTENSION;
+#endif
+}
+
 /* With old_snapshot_threshold, a scan must notice pages that were pruned too early. */
 static inline bool
 hs_snapshots_can_expire(void)

@@ -26,6 +26,7 @@ int hs_rcr;
 int hs_itl;
 int hs_rbs;
 int hs_max_measurements;
+int hs_history_size_kb;
 int hs_cache_size_kb;
 int hs_memory_limit_kb;
 int hs_max_threads;
@@ -189,6 +190,9 @@ define_resource_settings(void)
 {
 	int tenth_of_memory_kb = (int) Min(hs_machine_memory_bytes() / 10 / (1 << 20), 1 << 20) * 1024;
 
+	DefineCustomIntVariable("hybrid_sched.history_size", "Sets the size of the history's files.",
+							"The oldest are removed to keep within it.", &hs_history_size_kb,
+							100 * 1024, 1024, INT_MAX, PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
 	DefineCustomIntVariable("hybrid_sched.cache_size", "Sets the size of the column cache.",
 							"0 turns the cache off.", &hs_cache_size_kb, tenth_of_memory_kb, 0,
 							INT_MAX, PGC_POSTMASTER, GUC_UNIT_KB, NULL, NULL, NULL);

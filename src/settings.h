@@ -22,6 +22,7 @@ extern int hs_rcr;
 extern int hs_itl;
 extern int hs_rbs;
 extern int hs_max_measurements;
+extern int hs_history_size_kb;
 extern int hs_cache_size_kb;
 extern int hs_memory_limit_kb;
 extern int hs_max_threads;   /* 0 for the usable CPUs */

@@ -146,10 +146,19 @@ nap(int *naps)
 }
 
 void
+hs_report_wait(HsWorker *worker, HsWait wait)
+{
+	if (worker->number == 0 && worker->run->host->wait)
+		worker->run->host->wait(wait);
+}
+
+void
 hs_nap(HsWorker *worker, int *naps)
 {
 	hs_poll(worker);
+	hs_report_wait(worker, HS_WAIT_THREADS);
 	nap(naps);
+	hs_report_wait(worker, HS_WAIT_NONE);
 }
 
 static void

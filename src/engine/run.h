@@ -15,6 +15,14 @@
 typedef struct HsRun HsRun;
 typedef struct HsBlock HsBlock;
 
+typedef enum HsWait
+{
+	HS_WAIT_NONE,
+	HS_WAIT_THREADS,
+	HS_WAIT_DEVICE,
+	HS_WAITS
+} HsWait;
+
 /* What a run needs from the program around it. */
 typedef struct HsHost
 {
@@ -24,6 +32,8 @@ typedef struct HsHost
 	void (*poll)(void *context);
 	/* Calls body(arg), and hs_run_halt() if an error of the host's own unwinds through it. */
 	void (*guard)(HsRun *run, void (*body)(void *), void *arg);
+	/* Is told what the leader waits for. May be NULL. */
+	void (*wait)(HsWait wait);
 } HsHost;
 
 /* A bump allocator for one thread at a time. {.run = run} is an empty one. */
@@ -60,6 +70,7 @@ extern void hs_raise(HsRun *run, HsFault fault) __attribute__((noreturn));
 
 /* Every loop that can be long calls this, to answer interrupts and other threads' faults. */
 extern void hs_poll(HsWorker *worker);
+extern void hs_report_wait(HsWorker *worker, HsWait wait);
 
 /* Polls, and waits a little: longer as *naps, which starts at 0, grows. */
 extern void hs_nap(HsWorker *worker, int *naps);

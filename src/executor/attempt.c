@@ -11,6 +11,7 @@
 #include "storage/ipc.h"
 #include "utils/memutils.h"
 
+#include "compat.h"
 #include "executor/attempt.h"
 #include "executor/lower.h"
 #include "gpu/client.h"
@@ -66,7 +67,15 @@ guard(HsRun *run, void (*body)(void *), void *arg)
 	PG_END_TRY();
 }
 
-static const HsHost host = {reserve, poll, guard};
+static uint32 wait_events[HS_WAITS];
+
+static void
+report_wait(HsWait wait)
+{
+	pgstat_report_wait_start(wait_events[wait]);
+}
+
+static const HsHost host = {reserve, poll, guard, report_wait};
 
 static void
 stop_threads(HsAttempt *attempt)
@@ -167,7 +176,11 @@ try_once(HsAttempt *attempt)
 	HsFault fault = HS_FAULT_MEMORY;
 
 	if (!exit_callback_set)
+	{
+		wait_events[HS_WAIT_THREADS] = hs_wait_event("HybridSchedThreads");
+		wait_events[HS_WAIT_DEVICE] = hs_wait_event("HybridSchedGpu");
 		before_shmem_exit(stop_all_threads, 0);
+	}
 	exit_callback_set = true;
 
 	attempt->memory = AllocSetContextCreate(attempt->context->ecxt_per_query_memory,

@@ -225,6 +225,9 @@ record(HsNodeState *state, bool at_end)
 
 		state->attempt.stages[state->outline->plan->root->stage].milliseconds +=
 			state->stopwatch.milliseconds;
+		/* Logged once for the node, so that the time saved can be added up. */
+		state->attempt.stages[state->outline->plan->root->stage]
+			.decision.estimated_ms[HS_POSTGRES] = state->decision.estimated_ms[HS_POSTGRES];
 		for (int i = 0; i < workload->nstages; i++)
 		{
 			HsStageRecord *stage = &state->attempt.stages[i];

@@ -89,7 +89,12 @@ receive_message(HsSession *session, HsWorker *worker, HsWireMessage *message, in
 	struct pollfd readable = {.fd = session->socket, .events = POLLIN};
 
 	hs_poll(worker);
-	if (poll(&readable, 1, 1) <= 0)
+	hs_report_wait(worker, HS_WAIT_DEVICE);
+
+	int ready = poll(&readable, 1, 1);
+
+	hs_report_wait(worker, HS_WAIT_NONE);
+	if (ready <= 0)
 	{
 		/* A killed process keeps its sockets open for as long as it is stuck in the driver. */
 		if (HS_BOARD_LOAD(session->board->heartbeat) == 0)

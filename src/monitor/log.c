@@ -212,6 +212,25 @@ to_row(const Measurement *measurement)
 	return row;
 }
 
+HsLogRow *
+hs_log_rows_since(int64 *position, int *count)
+{
+	Measurement *copy = palloc(sizeof(ring->entries));
+
+	*count = 0;
+	LWLockAcquire(lock, LW_SHARED);
+	for (*position = Max(*position, ring->added - RING_SIZE); *position < ring->added; ++*position)
+		copy[(*count)++] = ring->entries[*position % RING_SIZE];
+	LWLockRelease(lock);
+
+	HsLogRow *rows = palloc(*count * sizeof(HsLogRow));
+
+	for (int i = 0; i < *count; i++)
+		rows[i] = (HsLogRow){copy[i].database, to_row(&copy[i])};
+	pfree(copy);
+	return rows;
+}
+
 PG_FUNCTION_INFO_V1(hs_recent);
 
 Datum

@@ -7,6 +7,13 @@
 #include "nodes/pg_list.h"
 
 #include "model/decision.h"
+#include "monitor/rows.h"
+
+typedef struct HsLogRow
+{
+	Oid database;
+	HsRow row; /* of the table */
+} HsLogRow;
 
 extern void hs_log_init(void);
 
@@ -19,6 +26,9 @@ extern bool hs_log_is_filling(void);
 /* The number of measurements so far, and of those overwritten before they were stored. */
 extern int64 hs_log_position(void);
 extern int64 hs_log_lost(void);
+
+/* What the ring still has from that position on, which it moves to the end. */
+extern HsLogRow *hs_log_rows_since(int64 *position, int *count);
 
 /* The OIDs of the databases with measurements before that position still to store. */
 extern List *hs_log_waiting_databases(int64 position);

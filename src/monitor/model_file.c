@@ -7,14 +7,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "pgstat.h"
-#include "port/pg_crc32c.h"
 #include "storage/fd.h"
 
 #include "model/archive.h"
+#include "monitor/files.h"
 #include "monitor/model_file.h"
 
-#define MODEL_FILE PGSTAT_STAT_PERMANENT_DIRECTORY "/hybrid_sched.model"
+#define MODEL_FILE HS_FILE_PREFIX "model"
 #define TEMPORARY_FILE MODEL_FILE ".tmp"
 #define MAGIC "HSMODEL"
 #define MAX_FILE_SIZE (64 << 20)
@@ -30,12 +29,7 @@ typedef struct Contents
 static uint32
 checksum(const Contents *contents, size_t size)
 {
-	pg_crc32c crc;
-
-	INIT_CRC32C(crc);
-	COMP_CRC32C(crc, contents->archive, size - sizeof(Contents));
-	FIN_CRC32C(crc);
-	return htole32(crc);
+	return hs_checksum(contents->archive, size - sizeof(Contents));
 }
 
 /* These return what is wrong, or NULL. */
@@ -105,20 +99,6 @@ hs_model_file_load(HsModel *model)
 							MODEL_FILE, problem));
 }
 
-static bool
-write_file(const Contents *contents, size_t size)
-{
-	FILE *file = AllocateFile(TEMPORARY_FILE, PG_BINARY_W);
-
-	if (file == NULL)
-		return false;
-
-	bool written = fwrite(contents, size, 1, file) == 1;
-
-	return FreeFile(file) == 0 && written &&
-		   durable_rename(TEMPORARY_FILE, MODEL_FILE, DEBUG1) == 0;
-}
-
 bool
 hs_model_file_save(const HsModel *model)
 {
@@ -131,13 +111,11 @@ hs_model_file_save(const HsModel *model)
 	hs_archive_write(model, contents->archive);
 	contents->checksum = checksum(contents, size);
 
-	bool saved = write_file(contents, size);
+	bool saved = hs_replace_file(MODEL_FILE, TEMPORARY_FILE, contents, size);
 
 	if (!saved && !failed_before)
 		ereport(LOG, errcode_for_file_access(),
 				errmsg("could not write file \"%s\": %m", MODEL_FILE));
-	if (!saved)
-		unlink(TEMPORARY_FILE);
 	failed_before = !saved;
 	pfree(contents);
 	return saved;

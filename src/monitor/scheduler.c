@@ -10,6 +10,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "monitor/history.h"
 #include "monitor/log.h"
 #include "monitor/scheduler.h"
 #include "monitor/state.h"
@@ -27,6 +28,7 @@ hs_monitor_init(void)
 	EnableQueryId();
 	hs_state_init();
 	hs_log_init();
+	hs_history_init();
 	hs_workers_init();
 }
 

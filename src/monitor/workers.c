@@ -28,6 +28,8 @@
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
+#include "monitor/history.h"
 #include "monitor/ladder.h"
 #include "monitor/log.h"
 #include "monitor/shared.h"
@@ -298,7 +300,12 @@ hs_launcher_main(Datum arg)
 		}
 		hs_cache_obey_mode();
 		if (is_due(&saved_at, SAVE_INTERVAL_MS))
+		{
 			hs_state_save();
+			hs_history_save(LOG);
+		}
+		else if (hs_history_is_behind())
+			hs_history_save(LOG);
 		if (hs_mode != HS_MODE_OFF && !RecoveryInProgress())
 			start_jobs(is_due(&stored_at, STORE_INTERVAL_MS) || hs_log_is_filling());
 		MemoryContextReset(round);
@@ -306,11 +313,12 @@ hs_launcher_main(Datum arg)
 		/* Waiting for a worker resets the latch, and so may have swallowed a signal's wake-up. */
 		if (!ShutdownRequestPending && !ConfigReloadPending)
 			(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-							 STORE_INTERVAL_MS / 5, PG_WAIT_EXTENSION);
+							 STORE_INTERVAL_MS / 5, hs_wait_event("HybridSchedLauncher"));
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 	}
 	hs_state_save();
+	hs_history_save(LOG);
 	proc_exit(1); /* so as to be started again, unless the server is stopping */
 }
 
