@@ -11,13 +11,16 @@
 #include "storage/bufmgr.h"
 #include "utils/datetime.h"
 #include "utils/lsyscache.h"
-#include "utils/pg_locale.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #if PG_VERSION_NUM >= 180000
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
+#include "utils/pg_locale.h"
+#else
+/* Their header would need ICU's, which the server's development package does not bring. */
+extern bool lc_collate_is_c(Oid collation);
 #endif
 
 #if PG_VERSION_NUM >= 160000
