@@ -34,3 +34,8 @@ $(basename $(wildcard test/unit/*.c bench/model/*.c)): %: %.o $(filter src/engin
 	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(SHLIB_LINK) -o $@
 
 -include $(wildcard src/*.d src/*/*.d test/unit/*.d bench/model/*.d)
+
+.PHONY: dist
+dist:
+	mkdir -p build
+	git archive --prefix=$(EXTENSION)-$(RELEASE)/ -o build/$(EXTENSION)-$(RELEASE).zip HEAD
