@@ -50,7 +50,7 @@ def test_random_measurements_come_back(db):
     db.execute(
         f"""SELECT setseed(0.3);
         CREATE FUNCTION big() RETURNS bigint RETURN (ARRAY[0, -9223372036854775808,
-            9223372036854775807, hashint8extended((random() * 1e9)::bigint, 0)])[1 + random() * 3.4];
+            9223372036854775807, hashint8extended((random() * 1e9)::int, 0)])[1 + random() * 3.4];
         CREATE FUNCTION ms() RETURNS float8
             RETURN (ARRAY[0, 10 ^ (random() * 18 - 6), 1 + random()])[1 + random() * 3];
         CREATE TABLE m (LIKE hybrid_sched.measurements);
