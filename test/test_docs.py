@@ -7,6 +7,8 @@ import pytest
 from harness import CHECKOUT
 
 BLOCK = re.compile(r"(<!-- not run[^\n]*\n)?```sql\n(.*?)```", re.DOTALL)
+SAMPLE = """SELECT id, id % 20 AS store, id * 0.01 AS price, id * 0.01 AS total,
+    date '2025-01-01' + id % 365 AS day FROM generate_series(1, 1000) id"""
 EXAMPLES = {
     page.name: examples
     for page in [*CHECKOUT.glob("README.md"), *sorted(CHECKOUT.glob("docs/*.md"))]
@@ -19,6 +21,9 @@ EXAMPLES = {
 def test_examples_run(new_cluster, page):
     cluster = new_cluster(create_extension="CREATE EXTENSION h" not in "".join(EXAMPLES[page]))
     with cluster.connect() as connection:
+        for table in ("sale", "orders"):
+            if f"CREATE TABLE {table}" not in "".join(EXAMPLES[page]):
+                connection.execute(f"CREATE TABLE {table} AS {SAMPLE}")
         for example in EXAMPLES[page]:
             for statement in re.split(r";\s*(?:--.*)?\n", example):
                 connection.execute(statement)

@@ -64,7 +64,7 @@ CREATE FUNCTION hybrid_sched.report_operators(since timestamptz, until timestamp
 			FROM dots) d WHERE row_number <= 400
 		UNION ALL SELECT operator, ('line', algorithm, x, estimated_ms, NULL)::hybrid_sched.mark FROM curves
 		UNION ALL SELECT operator, ('rule', NULL, x, NULL,
-			format('%s from %s rows', algorithm, hybrid_sched.pretty_count(x)))::hybrid_sched.mark
+			format('%s from %s rows', algorithm, hybrid_sched.pretty_count(round(x))))::hybrid_sched.mark
 		FROM (SELECT *, lag(algorithm) OVER (PARTITION BY operator ORDER BY x) AS before
 			FROM curves WHERE chosen) c WHERE algorithm <> before)
 	SELECT '<div class="plots">' || string_agg(hybrid_sched.svg_plot(name, 'rows', 'duration',
