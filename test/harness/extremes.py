@@ -62,15 +62,17 @@ def nested(template: str, core: str, depth: int) -> str:
 
 
 def partitioned(count: int) -> list[str]:
-    """A transaction can lock only so many new tables."""
+    """In two levels, since making a partition takes time in proportion to its siblings."""
     return [
-        "CREATE TABLE parts (id int, kind int) PARTITION BY LIST (id)",
+        "CREATE TABLE parts (id int, kind int) PARTITION BY RANGE (id)",
         *(
-            ";".join(
-                f"CREATE TABLE part_{i} PARTITION OF parts FOR VALUES IN ({i})"
-                for i in range(first, min(count, first + 500))
+            f"""CREATE TABLE from_{first} PARTITION OF parts
+            FOR VALUES FROM ({first}) TO ({first + 100}) PARTITION BY LIST (id);"""
+            + ";".join(
+                f"CREATE TABLE part_{i} PARTITION OF from_{first} FOR VALUES IN ({i})"
+                for i in range(first, first + 100)
             )
-            for first in range(0, count, 500)
+            for first in range(0, count, 100)
         ),
         f"INSERT INTO parts SELECT i % {count}, i % 10 FROM generate_series(1, 1000) i",
     ]
