@@ -8,7 +8,7 @@ from harness import CHECKOUT
 
 BLOCK = re.compile(r"(<!-- not run[^\n]*\n)?```sql\n(.*?)```", re.DOTALL)
 SAMPLE = """SELECT id, id % 20 AS store, id * 0.01 AS price, id * 0.01 AS total,
-    date '2025-01-01' + id % 365 AS day FROM generate_series(1, 1000) id"""
+    date '2025-01-01' + id % 365 AS placed_at FROM generate_series(1, 1000) id"""
 EXAMPLES = {
     page.name: examples
     for page in [*CHECKOUT.glob("README.md"), *sorted(CHECKOUT.glob("docs/*.md"))]
