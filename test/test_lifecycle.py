@@ -91,6 +91,7 @@ def test_pgbouncer_in_transaction_mode(new_cluster):
     cluster = new_cluster()
     with Session(cluster) as db:
         create_table(db)
+        db.execute("ANALYZE t")
         answer = sorted(db.execute(QUERY))
     configuration = cluster.directory / "pgbouncer.ini"
     configuration.write_text(
