@@ -7,8 +7,10 @@ CUDA_ARCHS ?= $(filter $(patsubst sm_%,%,$(shell $(NVCC) --list-gpu-code)),75 80
 
 # The library and the service must agree on everything in wire.h and what it includes.
 WIRE_HEADERS = $(sort $(filter src/%.h,$(shell $(CC) -MM -Isrc src/engine/wire.h)))
+WIRE_RECIPE = hybrid_sched.control cuda/rules.mk
 WIRE_VERSION := -DHS_WIRE_VERSION='"$(RELEASE)-$(firstword $(shell cat $(WIRE_HEADERS) | cksum))"'
 src/gpu/process.o: override CPPFLAGS += $(WIRE_VERSION)
+src/gpu/process.o: $(WIRE_HEADERS) $(WIRE_RECIPE)
 
 SERVICE_SOURCES = $(filter-out cuda/service.cpp,$(wildcard cuda/*.cu cuda/*.cpp))
 SERVICE_FLAGS = -std=c++17 -Isrc -Icuda $(WIRE_VERSION) -MMD -MP
@@ -32,6 +34,8 @@ build/$(NATIVE)/%.o: %
 build/emulator/%.o: %
 	@mkdir -p $(@D)
 	$(CXX) -x c++ $(SERVICE_FLAGS) -Itest/emulator/include $(EMULATOR_FLAGS) -c $< -o $@
+
+build/$(NATIVE)/cuda/service.cpp.o build/emulator/cuda/service.cpp.o: $(WIRE_HEADERS) $(WIRE_RECIPE)
 
 # Three programs, each for the device and for the emulator.
 STAGES_OBJS = $(patsubst %.c,%.o,$(wildcard test/stages/*.c))
