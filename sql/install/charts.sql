@@ -1,17 +1,19 @@
 
 -- HTML and SVG, for the report. These functions escape all the text that they are given.
 
-CREATE FUNCTION hybrid_sched.html(plain text) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+CREATE FUNCTION hybrid_sched.html(plain text) RETURNS text LANGUAGE sql IMMUTABLE
+	SET search_path = pg_catalog, pg_temp AS $$
 	SELECT replace(replace(replace(replace(replace(coalesce(plain, ''),
 		'&', '&amp;'), '<', '&lt;'), '>', '&gt;'), '"', '&quot;'), '''', '&#39;')
 $$;
 
-CREATE FUNCTION hybrid_sched.html_note(note text) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+CREATE FUNCTION hybrid_sched.html_note(note text) RETURNS text LANGUAGE sql IMMUTABLE
+	SET search_path = pg_catalog, pg_temp AS $$
 	SELECT '<p class="note">' || hybrid_sched.html(note) || '</p>'
 $$;
 
 CREATE FUNCTION hybrid_sched.html_table(headings text[], cells text[][], if_empty text) RETURNS text
-	LANGUAGE sql IMMUTABLE AS $$
+	LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT coalesce('<table><tr>'
 		|| (SELECT string_agg('<th>' || hybrid_sched.html(h) || '</th>', '') FROM unnest(headings) h)
 		|| '</tr>' || string_agg('<tr>' || (
@@ -26,7 +28,8 @@ CREATE TYPE hybrid_sched.mark AS (kind text, series text, x float8, y float8, la
 
 -- `unit` is rows or duration, which are logarithmic, or ms, percent or time (since 1970).
 CREATE FUNCTION hybrid_sched.svg_ticks(unit text, low float8, high float8)
-	RETURNS TABLE (at float8, label text) LANGUAGE sql STABLE AS $$
+	RETURNS TABLE (at float8, label text) LANGUAGE sql STABLE
+	SET search_path = pg_catalog, pg_temp AS $$
 	WITH step AS (
 		SELECT CASE WHEN unit IN ('rows', 'duration') THEN ceil((high - low) / 6)
 			WHEN unit = 'time' THEN coalesce((SELECT min(s) FROM unnest(
@@ -47,7 +50,7 @@ CREATE FUNCTION hybrid_sched.svg_ticks(unit text, low float8, high float8)
 $$;
 
 CREATE FUNCTION hybrid_sched.svg_plot(title text, x_unit text, y_unit text, marks hybrid_sched.mark[])
-	RETURNS text LANGUAGE sql STABLE AS $$
+	RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	WITH scaled AS (
 		SELECT kind, hybrid_sched.html(series) AS series, hybrid_sched.html(label) AS label,
 			CASE x_unit WHEN 'rows' THEN log(greatest(x, 1)) ELSE x END AS x,

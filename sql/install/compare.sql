@@ -4,7 +4,7 @@
 CREATE FUNCTION hybrid_sched.summarize(since timestamptz, until timestamptz, view text)
 	RETURNS TABLE (subject text, runs bigint, total_ms float8, median_ms float8, p95_ms float8,
 		p99_ms float8, mix jsonb, rows float8, moved float8, give_up_ms float8, algorithm text)
-	LANGUAGE sql AS $$
+	LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
 	SELECT CASE view
 			WHEN 'query' THEN coalesce(query_id::text, 'unknown')
 			WHEN 'operator' THEN operator

@@ -7,16 +7,19 @@ CREATE TYPE hybrid_sched.finding AS (
 CREATE FUNCTION hybrid_sched.visible_pages(relation oid) RETURNS TABLE (pages bigint, visible bigint)
 	AS 'MODULE_PATHNAME', 'hs_visible_pages' LANGUAGE c STRICT ROWS 1;
 
-CREATE FUNCTION hybrid_sched.setting(name text) RETURNS bigint LANGUAGE sql STABLE AS $$
+CREATE FUNCTION hybrid_sched.setting(name text) RETURNS bigint LANGUAGE sql STABLE
+	SET search_path = pg_catalog, pg_temp AS $$
 	SELECT s.setting::bigint FROM pg_settings s WHERE s.name = 'hybrid_sched.' || $1
 $$;
 
-CREATE FUNCTION hybrid_sched.alter_system(name text, value text) RETURNS text LANGUAGE sql AS $$
+CREATE FUNCTION hybrid_sched.alter_system(name text, value text) RETURNS text LANGUAGE sql
+	SET search_path = pg_catalog, pg_temp AS $$
 	SELECT format('ALTER SYSTEM SET hybrid_sched.%s = %L;', name, value)
 $$;
 
 -- What it has cost this server to decode a byte of heap, in its quicker runs.
-CREATE FUNCTION hybrid_sched.decoding_ms(since timestamptz) RETURNS float8 LANGUAGE sql AS $$
+CREATE FUNCTION hybrid_sched.decoding_ms(since timestamptz) RETURNS float8 LANGUAGE sql
+	SET search_path = pg_catalog, pg_temp AS $$
 	SELECT coalesce(percentile_cont(0.25) WITHIN GROUP (ORDER BY actual_ms / bytes_moved), 0)
 	FROM hybrid_sched.runs(since)
 	WHERE algorithm = 'cpu' AND gave_up IS NULL AND bytes_moved > bytes / 2 AND bytes_moved > 0
@@ -25,7 +28,7 @@ $$;
 -- A page that VACUUM has not marked is decoded by every scan. If it could be cached all the same,
 -- every scan must still look at it, for about a tenth of that.
 CREATE FUNCTION hybrid_sched.find_unvacuumed(since timestamptz) RETURNS SETOF hybrid_sched.finding
-	LANGUAGE sql AS $$
+	LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
 	WITH rate AS MATERIALIZED (
 		SELECT hybrid_sched.decoding_ms(since) * current_setting('block_size')::int AS page_ms,
 			count(*) AS runs FROM hybrid_sched.runs(since) WHERE algorithm <> 'postgres'),
@@ -51,7 +54,7 @@ $$;
 
 -- The first runs of a query are expected to read the heap. The later ones are not.
 CREATE FUNCTION hybrid_sched.find_small_cache(since timestamptz) RETURNS SETOF hybrid_sched.finding
-	LANGUAGE sql AS $$
+	LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
 	WITH cache AS (
 		SELECT hybrid_sched.setting('cache_size') * 1024 AS size, coalesce(sum(bytes), 0) AS used,
 			coalesce(sum(fills), 0) AS fills FROM hybrid_sched.cached_tables()),
@@ -76,7 +79,7 @@ $$;
 
 -- After a give-up a query stays on stock for a while, which costs more than the attempt did.
 CREATE FUNCTION hybrid_sched.find_give_ups(since timestamptz) RETURNS SETOF hybrid_sched.finding
-	LANGUAGE sql AS $$
+	LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
 	WITH shapes AS (
 		SELECT query_id, mode() WITHIN GROUP (ORDER BY gave_up) AS cause, count(gave_up) AS attempts,
 			count(*) FILTER (WHERE gave_up IS NULL) AS on_stock,
@@ -103,7 +106,7 @@ $$;
 
 -- Declined queries are not timed, so their cost is converted at the rate of those that are.
 CREATE FUNCTION hybrid_sched.find_declined(since timestamptz) RETURNS SETOF hybrid_sched.finding
-	LANGUAGE sql AS $$
+	LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
 	SELECT 'declined', detail, sum(cost) * (
 			SELECT coalesce(percentile_cont(0.5) WITHIN GROUP (ORDER BY actual_ms / work), 0.005)
 			FROM hybrid_sched.runs(since) WHERE algorithm = 'postgres' AND work > 0),
@@ -120,7 +123,7 @@ $$;
 
 -- Each of the last five runs must be slow, so that one busy moment is no finding.
 CREATE FUNCTION hybrid_sched.find_slowed(since timestamptz) RETURNS SETOF hybrid_sched.finding
-	LANGUAGE sql AS $$
+	LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
 	WITH runs AS MATERIALIZED (
 		SELECT query_id, shape, measured_at, actual_ms, rows, row_number() OVER (
 			PARTITION BY query_id, shape ORDER BY measured_at DESC) AS age,
@@ -153,7 +156,7 @@ $$;
 
 -- An error that outlives a refit comes from old samples in the ring. Otherwise the refit is overdue.
 CREATE FUNCTION hybrid_sched.find_drift(since timestamptz) RETURNS SETOF hybrid_sched.finding
-	LANGUAGE sql AS $$
+	LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
 	WITH latest AS (
 		SELECT *, greatest(actual_ms, 1e-3) / estimated_ms AS ratio, row_number() OVER (
 			PARTITION BY operator, algorithm ORDER BY measured_at DESC) AS age
@@ -177,7 +180,7 @@ $$;
 
 -- Transfers are reckoned at 12 GB/s, about what PCIe 3.0 carries.
 CREATE FUNCTION hybrid_sched.find_gpu_faults(since timestamptz) RETURNS SETOF hybrid_sched.finding
-	LANGUAGE sql AS $$
+	LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
 	WITH stages AS (
 		SELECT count(*) AS runs, sum(actual_ms) AS ms,
 			count(*) FILTER (WHERE reason = 'fastest') AS chosen,

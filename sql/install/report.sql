@@ -4,7 +4,8 @@
 -- Stock's time is the model's estimate where the stages ran, and was measured where it did not.
 CREATE FUNCTION hybrid_sched.report_runs(since timestamptz, until timestamptz)
 	RETURNS TABLE (measured_at timestamptz, query_id bigint, operator text, algorithm text,
-		actual_ms float8, stock_ms float8, error_pct float8) LANGUAGE sql AS $$
+		actual_ms float8, stock_ms float8, error_pct float8) LANGUAGE sql
+	SET search_path = pg_catalog, pg_temp AS $$
 	SELECT measured_at, query_id, operator, algorithm, actual_ms,
 		CASE WHEN gave_up IS NOT NULL THEN 0 WHEN algorithm = 'postgres' THEN actual_ms
 			ELSE coalesce(estimated_postgres_ms, 0) END,
@@ -13,7 +14,7 @@ CREATE FUNCTION hybrid_sched.report_runs(since timestamptz, until timestamptz)
 $$;
 
 CREATE FUNCTION hybrid_sched.report_summary(since timestamptz, until timestamptz) RETURNS text
-	LANGUAGE sql AS $$
+	LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
 	WITH runs AS MATERIALIZED (SELECT * FROM hybrid_sched.report_runs(since, until)),
 	totals AS (
 		SELECT count(*) AS runs, sum(actual_ms) AS actual, sum(stock_ms) AS stock,
@@ -47,7 +48,7 @@ $$;
 
 -- Calibrations and audits are drawn too, since the curves were fitted to them.
 CREATE FUNCTION hybrid_sched.report_operators(since timestamptz, until timestamptz) RETURNS text
-	LANGUAGE sql AS $$
+	LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
 	WITH dots AS MATERIALIZED (
 		SELECT DISTINCT operator, algorithm, 10 ^ (round(log(rows) * 40) / 40) AS x,
 			10 ^ (round(log(greatest(actual_ms, 1e-3)) * 15) / 15) AS y
@@ -73,7 +74,7 @@ CREATE FUNCTION hybrid_sched.report_operators(since timestamptz, until timestamp
 $$;
 
 CREATE FUNCTION hybrid_sched.report_queries(since timestamptz, until timestamptz) RETURNS text
-	LANGUAGE plpgsql AS $$
+	LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	texts jsonb;
 	statements text := (SELECT extnamespace::regnamespace || '.pg_stat_statements' FROM pg_extension
@@ -91,7 +92,8 @@ BEGIN
 		ORDER BY greatest(sum(stock_ms), sum(actual_ms)) DESC LIMIT 10), 'Nothing was measured.');
 END $$;
 
-CREATE FUNCTION hybrid_sched.report_page(title text, body text) RETURNS text LANGUAGE sql AS $$
+CREATE FUNCTION hybrid_sched.report_page(title text, body text) RETURNS text LANGUAGE sql
+	SET search_path = pg_catalog, pg_temp AS $$
 	SELECT '<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src ''none''; style-src ''unsafe-inline''">
