@@ -14,7 +14,7 @@ from pathlib import Path
 
 import duckdb
 
-from bench.queries import app, operators, star, tpch
+from bench.queries import app, chart, operators, star, tpch
 from bench.queries.answers import same_answer
 from bench.queries.engines import CORES, DuckDB, Engine, Postgres, answer, load, tuned_settings
 from bench.queries.workload import Query, Workload
@@ -52,6 +52,7 @@ def parse_options() -> argparse.Namespace:
     add("--set", action="append", metavar="NAME=VALUE", help="a server setting")
     add("--data", type=Path, help="keep the loaded data in this folder, for later runs")
     add("--json", type=Path, help="also write the results to this file")
+    add("--chart", type=Path, help="also draw the first workload's times in this image file")
     add("--explain", action="store_true", help="print each query and hybrid_sched's plan")
     add("--psql", action="store_true", help="time nothing; run psql on the first workload")
     options = parser.parse_args()
@@ -168,6 +169,10 @@ def main() -> int:
         results = [r for each in workloads(options) for r in compare(each, cluster, data, options)]
     if options.json:
         options.json.write_text(json.dumps([dataclasses.asdict(r) for r in results], indent=1))
+    if options.chart:
+        first = results[0].workload
+        medians = {r.query: r.median_ms for r in results if r.workload == first}
+        chart.draw(f"{first} on {CORES} cores", medians, options.chart)
     return any(result.wrong for result in results)
 
 
