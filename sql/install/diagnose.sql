@@ -150,7 +150,8 @@ CREATE FUNCTION hybrid_sched.find_slowed(since timestamptz) RETURNS SETOF hybrid
 		CASE WHEN rows_now > 1.5 * rows_were THEN 'It reads more rows: archive or partition them.'
 			ELSE 'It reads no more rows: look at the other findings, and at the server''s load.' END
 			|| ' The statement shows what else changed.',
-		format('SELECT * FROM hybrid_sched.compare(%L, %L, %L, now());', first, halfway, lately)
+		format('SELECT * FROM hybrid_sched.compare(%L, %L, %L, now());', first,
+			halfway + interval '1 ms', lately)
 	FROM slowed ORDER BY query_id, ms DESC
 $$;
 
