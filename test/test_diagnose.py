@@ -53,9 +53,13 @@ def test_a_table_that_needs_vacuum(db):
         repeat(db, query, 8)
         [finding] = findings(db, "needs vacuum")
     assert finding.fix == 'VACUUM public."odd; name";' and finding.stake_ms > 0
-    settle(db)
-    db.execute(finding.fix)
-    assert findings(db, "needs vacuum") == []
+
+    def is_mended():
+        db.execute(finding.fix)
+        return findings(db, "needs vacuum") == []
+
+    # A background worker's snapshot can hold one VACUUM back.
+    wait_until(is_mended, 20)
 
 
 @pytest.mark.parametrize("size", ["0", "4MB"])
