@@ -144,12 +144,15 @@ def test_no_view_or_log_line_holds_a_constant_or_a_value(new_cluster):
 
 
 def test_functions_written_in_sql_fix_their_search_path(db):
-    assert db.execute(
-        """SELECT proname FROM pg_proc p JOIN pg_language l ON l.oid = prolang
+    assert (
+        db.execute(
+            """SELECT proname FROM pg_proc p JOIN pg_language l ON l.oid = prolang
         WHERE pronamespace = 'hybrid_sched'::regnamespace AND prosqlbody IS NULL
             AND (lanname NOT IN ('c', 'internal') OR prosecdef)
             AND NOT coalesce('search_path=pg_catalog, pg_temp' = ANY (proconfig), false)"""
-    ) == []
+        )
+        == []
+    )
 
 
 def test_workers_ignore_a_databases_search_path(db):

@@ -407,8 +407,9 @@ hs_lower_aggregate(HsPipeline *pipeline, HsOperation *aggregate, List *needed)
 	{
 		Accumulation *each = &all[i];
 
-		*each = (Accumulation){list_nth(terms, i), hs_operation_column(aggregate, i + 1),
-							   list_nth(arguments, i)};
+		*each = (Accumulation){.term = list_nth(terms, i),
+							   .column = hs_operation_column(aggregate, i + 1),
+							   .argument = list_nth(arguments, i)};
 		if (hs_has_var(needed, each->column) && each->term->function <= HS_FUNCTION_ONLY)
 		{
 			hs_bind(&pipeline->compiler, (Expr *) each->column,

@@ -233,8 +233,8 @@ static Side
 lower_side(HsAttempt *attempt, HsOperation *join, int side, List *needed, List *filters)
 {
 	List *exprs = key_expressions(join, side);
-	Side result = {
-		hs_lower(attempt, side ? join->inner : join->input, hs_add_vars(needed, exprs), filters)};
+	Side result = {.pipeline = hs_lower(attempt, side ? join->inner : join->input,
+										hs_add_vars(needed, exprs), filters)};
 
 	if (side == 0)
 		result.pipeline->stage = join->stage;

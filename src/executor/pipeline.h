@@ -36,7 +36,7 @@ extern HsPipeline *hs_pipeline_branch(const HsPipeline *pipeline, List *vars);
 extern HsValue *hs_pipeline_compile(HsPipeline *pipeline, List *exprs);
 
 /* Binds an expression to a column that is made for it outside the stage. */
-extern void hs_pipeline_borrow(HsPipeline *pipeline, Expr *expr);
+extern void hs_pipeline_borrow(HsPipeline *pipeline, Expr *original);
 
 /* Compiles expressions, binds each to a new Var, and returns those. */
 extern List *hs_pipeline_define(HsPipeline *pipeline, List *exprs);

@@ -272,8 +272,8 @@ hs_cache_other_columns(const HsCacheScan *scan, const HsCacheHold *hold, HsWante
 	for (int index = 0; table && index < table->nattributes; index++)
 		if (hold->segment->columns[index] && table->columns[index].bytes > 0 &&
 			!hs_cache_scan_wants(scan, index))
-			columns[count++] =
-				(HsWantedColumn){(AttrNumber) (index + 1), table->columns[index].format};
+			columns[count++] = (HsWantedColumn){.attnum = (AttrNumber) (index + 1),
+												.format = table->columns[index].format};
 	LWLockRelease(hs_cache->lock);
 	return count;
 }

@@ -113,7 +113,7 @@ choose_victim(const HsCacheScan *scan)
 				victim = (Victim){table, index, benefit};
 		}
 		if (!has_columns && table != own && hs_heat(table->heat, now) < limit)
-			return (Victim){table, -1};
+			return (Victim){.table = table, .index = -1};
 	}
 	return victim;
 }

@@ -57,6 +57,7 @@ refuses(const void *caller)
 		return refuses(__builtin_return_address(0)) ? (failure) : next arguments;                  \
 	}
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc reserves its own */
 INTERPOSE(void *, malloc, NULL, (size_t size), (size))
 INTERPOSE(void *, aligned_alloc, NULL, (size_t alignment, size_t size), (alignment, size))
 INTERPOSE(void *, mmap, MAP_FAILED,
@@ -65,3 +66,4 @@ INTERPOSE(void *, mmap, MAP_FAILED,
 INTERPOSE(int, pthread_create, EAGAIN,
 		  (pthread_t * id, const pthread_attr_t *attributes, void *(*body)(void *), void *arg),
 		  (id, attributes, body, arg))
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

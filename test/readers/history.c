@@ -32,8 +32,8 @@ palloc0(Size size)
 }
 
 MemoryContext
-AllocSetContextCreateInternal(MemoryContext parent, const char *name, Size least, Size first,
-							  Size most)
+AllocSetContextCreateInternal(MemoryContext parent, const char *name, Size minContextSize,
+							  Size initBlockSize, Size maxBlockSize)
 {
 	return NULL;
 }
