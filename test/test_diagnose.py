@@ -110,13 +110,13 @@ def test_the_costliest_declined_expressions(db):
 
 def test_a_query_that_has_slowed(db):
     db.execute(
-        """CREATE TABLE t AS SELECT 0.0::float8 AS seconds;
+        """CREATE TABLE t AS SELECT 0.025::float8 AS seconds;
         CREATE FUNCTION wait(float8) RETURNS int IMMUTABLE LANGUAGE plpgsql
             AS 'BEGIN PERFORM pg_sleep($1); RETURN 1; END'"""
     )
     query = "SELECT sum(wait(seconds)) FROM t"
     repeat(db, query, 9, "postgres")
-    db.execute("UPDATE t SET seconds = 0.1")
+    db.execute("UPDATE t SET seconds = 0.2")
     repeat(db, query, 4, "postgres")
     assert findings(db, "query slowed") == []
     repeat(db, query, 1, "postgres")
