@@ -107,7 +107,9 @@ def test_a_fresh_server_uses_the_engine_and_trains_in_the_background(start):
            CREATE EVENT TRIGGER refuse ON ddl_command_start EXECUTE FUNCTION refuse()"""
     )
     assert run(db, QUERIES["aggregate"], "auto")[0].algorithms <= {"cpu", "postgres"}
-    assert db.value("SELECT algorithm FROM hybrid_sched.recent LIMIT 1") == "cpu"
+    # The training starts with the decision, so its runs can be logged first.
+    first = "SELECT algorithm FROM hybrid_sched.recent WHERE query_id IS NOT NULL LIMIT 1"
+    assert db.value(first) == "cpu"
     untrained = "SELECT 1 FROM hybrid_sched.models WHERE algorithm <> 'cuda' AND phase = 'training'"
     wait_until(lambda: not db.execute(untrained))
     assert db.value("SELECT count(*) FROM hybrid_sched.ladder") == 0

@@ -79,11 +79,13 @@ translate_base(HsLevel *level, RelOptInfo *rel)
 	if (entry->rtekind == RTE_SUBQUERY && entry->inh)
 		return operation;
 	foreach(cell, rel->baserestrictinfo)
-		if (rel->reloptkind == RELOPT_BASEREL && hs_set_correlation_aside(level, lfirst(cell)))
-			level->growth[rel->relid] -=
-				log(Max(1e-9, clause_selectivity(level->root, lfirst(cell), 0, JOIN_INNER, NULL)));
-		else
+		if (rel->reloptkind != RELOPT_BASEREL || !hs_set_correlation_aside(level, lfirst(cell)))
 			restrictions = lappend(restrictions, lfirst(cell));
+	if (list_length(restrictions) < list_length(rel->baserestrictinfo))
+		level->growth[rel->relid] =
+			log(Max(1, rel->tuples *
+						   clauselist_selectivity(level->root, restrictions, 0, JOIN_INNER, NULL) /
+						   Max(1, rel->rows)));
 	operation->conditions = translate_conditions(level, restrictions);
 	return operation;
 }
