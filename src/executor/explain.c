@@ -179,12 +179,12 @@ describe_steps(const Explainer *explainer, List *operations)
 }
 
 static void
-explain_estimates(ExplainState *es, const HsDecision *decision)
+explain_estimates(ExplainState *es, const HsDecision *decision, HsAlgorithm first)
 {
 	StringInfoData text;
 
 	initStringInfo(&text);
-	for (int algorithm = 0; es->costs && algorithm < HS_ALGORITHMS; algorithm++)
+	for (int algorithm = first; es->costs && algorithm < HS_ALGORITHMS; algorithm++)
 	{
 		double estimate = decision->estimated_ms[algorithm];
 
@@ -227,7 +227,7 @@ explain_stage(const Explainer *explainer, const HsNodeState *state, int number)
 		}
 		if (record && es->timing)
 			ExplainPropertyFloat("Time", "ms", record->milliseconds, 3, es);
-		explain_estimates(es, &decision);
+		explain_estimates(es, &decision, HS_CPU);
 	}
 	else
 	{
@@ -247,7 +247,7 @@ explain_stage(const Explainer *explainer, const HsNodeState *state, int number)
 			appendStringInfoSpaces(es->str, es->indent * 2);
 			appendStringInfo(es->str, "%s\n", (char *) lfirst(cell));
 		}
-		explain_estimates(es, &decision);
+		explain_estimates(es, &decision, HS_CPU);
 		es->indent--;
 	}
 	if (record && record->device_failed)
@@ -296,7 +296,7 @@ hs_explain_node(CustomScanState *node, List *ancestors, ExplainState *es)
 	Explainer explainer = {es, state->outline->plan,
 						   deparse_context(state->outline->plan, node->ss.ps.plan)};
 
-	explain_estimates(es, &state->decision);
+	explain_estimates(es, &state->decision, HS_POSTGRES);
 	ExplainOpenGroup("Stages", "Stages", false, es);
 	for (int i = 0; i < state->outline->workload.nstages; i++)
 		explain_stage(&explainer, state, i);
