@@ -152,11 +152,11 @@ def test_a_give_up_is_remembered(start):
 
 def test_an_attempt_that_outlasts_its_twins_estimate_gives_up(start):
     db = start(NO_GPU)
-    # By its stale statistics, the join returns one row for each two hundred that it does.
+    # By its stale statistics, the join returns one row for each two thousand that it does.
     db.execute(
         """CREATE TABLE u WITH (autovacuum_enabled = off)
            AS SELECT id, id AS kind, value FROM t LIMIT 20000;
-           ANALYZE u; UPDATE u SET kind = id % 100"""
+           ANALYZE u; UPDATE u SET kind = id % 10"""
     )
     sql = "SELECT count(*) FROM u a JOIN u b USING (kind) WHERE (a.id + b.value) % 7 < 3"
     stock = db.run(sql, "stock")
